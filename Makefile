@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
+
+# The editable install links each file, so it is made again when their list changes.
+FILES := $(shell find generator runtime schema templates generated -type f ! -name '*.pyc' | sort | cksum | tr ' ' -)
+INSTALLED := .venv/installed-$(FILES)
+
+.PHONY: demo test interop lint format generate bench setup
+
+demo: setup  ## Build bindings for 2025-11-25 in ./mcp_bindings
+	$(BIN)/mcpgen build --revision 2025-11-25
+
+test: setup  ## Run the tests that need no other programs
+	$(BIN)/pytest -n auto
+
+interop: setup  ## Run the tests that install and talk to real programs
+	$(BIN)/pytest -m interop
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/black --check --quiet .
+	$(BIN)/mypy --strict -p mcpgen
+	$(BIN)/mcpgen build --out generated --check
+
+format: setup
+	$(BIN)/ruff check --fix-only --quiet --exclude ./generated .
+	$(BIN)/black --quiet --extend-exclude '^/generated' .
+
+generate: setup  ## Write generated/ again
+	$(BIN)/mcpgen build --out generated
+
+bench: setup  ## Time mcpgen beside its peers
+	$(BIN)/python -m benchmarks
+
+setup: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(PIP) install --config-settings editable_mode=strict --editable '.[test,lint]'
+	rm -f .venv/installed-*
+	touch $@
