@@ -1,0 +1,285 @@
+"""Wire text to typed messages and back, exactly as one revision defines them."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from typing import Any, Generic, TypeAlias, TypeVar
+
+from pydantic import TypeAdapter, ValidationError, with_config
+from typing_extensions import TypedDict
+
+from . import jsontext
+from .errors import (
+    INVALID_PARAMS,
+    INVALID_REQUEST,
+    METHOD_NOT_FOUND,
+    ProtocolError,
+    quote,
+)
+from .faults import explain
+from .model import Model, dump, validator_of
+from .table import Envelopes, Method, Side
+
+Decoded = TypeVar("Decoded")
+Answers: TypeAlias = str | Mapping[str | int, str] | None
+
+_METHOD = re.compile(rb'"method": ?+"([^"]*+)')
+_SHORT = 2048
+_OTHER_SIDE: dict[Side, Side] = {"client": "server", "server": "client"}
+
+
+def readable_id(message: Any) -> str | int | None:
+    """Return the id of a message given as JSON data, if it has a valid one."""
+    id = message.get("id") if isinstance(message, dict) else None
+    if type(id) is float and id.is_integer():
+        return int(id)
+    return id if isinstance(id, str | int) and not isinstance(id, bool) else None
+
+
+class Codec(Generic[Decoded]):
+    """Reads and writes the messages of one revision."""
+
+    def __init__(
+        self, revision: str, methods: Mapping[str, Method], envelopes: Envelopes
+    ) -> None:
+        self.revision = revision
+        self.methods = methods
+        self.envelopes = envelopes
+        on_wire = {name: row for name, row in methods.items() if not row.embedded}
+        self._requests = {
+            side: {
+                name.encode(): row.message
+                for name, row in on_wire.items()
+                if row.kind == "request" and side in row.senders
+            }
+            for side in _OTHER_SIDE
+        }
+        self._kinds: dict[type, str] = {
+            envelopes.request: "request",
+            envelopes.notification: "notification",
+            envelopes.result: "response",
+            envelopes.error: "response",
+            **{row.message: row.kind for row in on_wire.values()},
+        }
+
+    def decode(
+        self, line: bytes | str, *, sender: Side, answers: Answers = None
+    ) -> Decoded:
+        """Read one message, or one batch where the revision has them.
+
+        `answers` types a response: it is the method of the request, or a mapping from
+        request ids to methods. Without it a result is a plain `Result`.
+
+        Raises ProtocolError if the line is not valid from `sender` in this revision.
+        """
+        requests = self._requests.get(sender)
+        if requests is None:
+            raise ValueError(f'sender is "client" or "server", not {sender!r}')
+        # The usual message is read in one pass, on a guess of its model. A wrong guess
+        # does not validate, and the full path below then finds the model or the fault.
+        text: Any = line.encode(errors="surrogatepass") if type(line) is str else line
+        try:
+            if type(answers) is str:
+                if message := self._guess_response(text, sender, answers):
+                    return message  # type: ignore[no-any-return]
+            elif (
+                len(text) < _SHORT  # free-form arguments are quicker to parse apart
+                and (guess := _METHOD.search(text))
+                and (model := requests.get(guess[1]))
+            ):
+                message = validator_of(model).validate_json(text)
+                members = message.__dict__
+                if members["id"] is not None and members["jsonrpc"]:
+                    return message  # type: ignore[no-any-return]
+        except ValidationError:
+            pass
+        data = jsontext.parse(line)
+        read = self._read_batch if isinstance(data, list) else self.read
+        decoded: Decoded = read(data, sender, answers)
+        return decoded
+
+    def _guess_response(self, text: bytes, sender: Side, answers: str) -> Any:
+        if answers.encode(errors="replace") not in self._requests[_OTHER_SIDE[sender]]:
+            return None
+        read, result_type = _response_reader(self.methods[answers].results[0])
+        response = read(text)
+        if vars(response["result"]).get("result_type") != result_type:
+            return None
+        return validator_of(self.envelopes.result).validate_python(response)
+
+    def read(self, data: Any, sender: Side, answers: Answers = None) -> Any:
+        """Type one message that is already JSON data. Raises as `decode` does."""
+        try:
+            if not isinstance(data, dict):
+                raise ProtocolError(INVALID_REQUEST, "A message must be an object.")
+            if data.get("jsonrpc") != "2.0":
+                raise ProtocolError(INVALID_REQUEST, 'jsonrpc must be "2.0".')
+            if "method" in data:
+                return self._read_call(data, sender)
+            return self._read_response(data, sender, answers)
+        except ProtocolError as error:
+            error.id = readable_id(data)
+            raise
+
+    def row(self, method: str, sender: Side) -> Method:
+        """Return the row of a method that `sender` may send, or raise -32601."""
+        row = self.methods.get(method)
+        if row is None:
+            fault = "does not exist"
+        elif row.embedded:
+            fault = "travels only inside an input_required result"
+        elif sender not in row.senders:
+            fault = f"is not sent by a {sender}"
+        else:
+            return row
+        text = f"The method {quote(method)} {fault} in {self.revision}."
+        raise ProtocolError(METHOD_NOT_FOUND, text)
+
+    def _read_call(self, data: dict[str, Any], sender: Side) -> Any:
+        method = data["method"]
+        if not isinstance(method, str):
+            raise ProtocolError(INVALID_REQUEST, "method must be a string.")
+        has_id = "id" in data
+        if has_id and readable_id(data) is None:
+            raise ProtocolError(INVALID_REQUEST, "id must be a string or an integer.")
+        row = self.row(method, sender)
+        if has_id != (row.kind == "request"):
+            fault = "id is not allowed" if has_id else "id is missing"
+            raise ProtocolError(INVALID_REQUEST, f"{fault}: {method} is a {row.kind}.")
+        return _validate(row.message, data, method)
+
+    def _read_response(
+        self, data: dict[str, Any], sender: Side, answers: Answers
+    ) -> Any:
+        if ("result" in data) == ("error" in data):
+            text = "A message must have a method, or exactly one of result and error."
+            raise ProtocolError(INVALID_REQUEST, text)
+        if "error" in data:
+            return _validate(self.envelopes.error, data, "error response")
+        if answers is not None and not isinstance(answers, str):
+            id = readable_id(data)
+            answers = None if id is None else answers.get(id)
+        if answers is not None:
+            row = self.row(answers, _OTHER_SIDE[sender])
+            if row.kind != "request":
+                text = f"result is not allowed: {answers} is a notification."
+                raise ProtocolError(INVALID_REQUEST, text)
+            data = data | {"result": read_result(row, data["result"], answers)}
+        return _validate(self.envelopes.result, data, "response")
+
+    def _read_batch(self, batch: list[Any], sender: Side, answers: Answers) -> Any:
+        self.check_batch(batch)
+        messages = []
+        for index, data in enumerate(batch):
+            try:
+                messages.append(self.read(data, sender, answers))
+            except ProtocolError as error:
+                error.message = f"Item {index} of the batch: {error.message}"
+                raise
+        return messages
+
+    def check_batch(self, batch: list[Any]) -> None:
+        """Raise -32600 unless this revision allows these messages in one batch."""
+        methods = [item.get("method") for item in batch if isinstance(item, dict)]
+        if not self.envelopes.batches:
+            fault = f"is not allowed in {self.revision}"
+        elif not batch:
+            fault = "must not be empty"
+        elif "initialize" in methods:
+            fault = "must not hold initialize"
+        elif 0 < methods.count(None) < len(methods):
+            fault = "must not mix responses with requests or notifications"
+        else:
+            return
+        raise ProtocolError(INVALID_REQUEST, f"A batch {fault}.")
+
+    def encode(self, message: Model | Sequence[Model]) -> bytes:
+        """Write a message, or a batch, as one line of UTF-8 without a line end.
+
+        Raises TypeError for what is not a message of this revision, and ValueError for
+        one that JSON or the revision cannot carry.
+        """
+        kind = self._kinds.get(type(message))
+        if kind is None and isinstance(message, list | tuple):
+            try:
+                self.check_batch([vars(item) for item in message])
+            except ProtocolError as error:
+                raise ValueError(error.message) from None
+            return b"[" + b",".join(map(self.encode, message)) + b"]"
+        single: Any = message
+        kind = kind or self._inherited_kind(type(message))
+        if not single.jsonrpc or (kind == "request" and single.id is None):
+            wanted = "jsonrpc and an id" if kind == "request" else "jsonrpc"
+            raise ValueError(f"A {type(message).__name__} needs {wanted} to be sent.")
+        return dump(single, warnings="error")
+
+    def _inherited_kind(self, model: type) -> str:
+        for base in model.__mro__:
+            if base in self._kinds:
+                return self._kinds[base]
+        name = f"{model.__module__}.{model.__name__}"
+        raise TypeError(f"{name} is not a JSON-RPC message of {self.revision}.")
+
+
+@cache
+def _response_reader(result: type[Model]) -> tuple[Callable[[bytes], Any], str | None]:
+    """Return a reader of plain responses that hold `result`, and its resultType."""
+    members = {"jsonrpc": Any, "id": Any, "result": result}
+    response = TypedDict("Response", members)  # type: ignore[misc]
+    adapter = TypeAdapter(with_config(extra="forbid")(response))
+    tag = result.model_fields.get("result_type")
+    return adapter.validator.validate_json, tag.default if tag else None
+
+
+def _validate(model: type[Model], data: Any, subject: str, *root: str) -> Any:
+    try:
+        return validator_of(model).validate_python(data)
+    except ValidationError as error:
+        member = (*root, *error.errors()[0]["loc"], None)[0]
+        code = INVALID_PARAMS if member in ("params", "result") else INVALID_REQUEST
+        text = f"Invalid {subject}: {explain(error, data, *root)}."
+        raise ProtocolError(code, text) from None
+
+
+def read_result(row: Method, result: Any, method: str) -> Any:
+    """Type the result of `method`, or raise ProtocolError -32602."""
+    subject = f"reply to {method}"
+    candidates = _result_models(row.results)(result)
+    if not candidates:
+        text = f"result.resultType cannot be {quote(result['resultType'])}"
+        raise ProtocolError(INVALID_PARAMS, f"Invalid {subject}: {text}.")
+    errors = []
+    for model in candidates:
+        try:
+            return _validate(model, result, subject, "result")
+        except ProtocolError as error:
+            errors.append(error)
+    raise errors[0]
+
+
+@cache
+def _result_models(
+    models: tuple[type[Model], ...],
+) -> Callable[[Any], Sequence[type[Model]]]:
+    """Return a function that lists the models a result may be, likeliest first."""
+    tags = [model.model_fields.get("result_type") for model in models]
+    required = {
+        model: {f.alias for f in model.model_fields.values() if f.is_required()}
+        for model in models
+    }
+
+    def candidates(result: Any) -> Sequence[type[Model]]:
+        if not isinstance(result, dict):
+            return models
+        if "resultType" in result and any(tags):
+            stated = result["resultType"]
+            return [
+                m
+                for m, tag in zip(models, tags, strict=True)
+                if tag and tag.default == stated
+            ]
+        if len(models) == 1 or any(tags):
+            return models[:1]
+        return sorted(models, key=lambda model: not required[model] <= result.keys())
+
+    return candidates

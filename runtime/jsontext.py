@@ -1,0 +1,60 @@
+"""JSON text in and out, mending the places where pydantic departs from JSON.
+
+pydantic refuses the lone surrogates that JavaScript peers send when they cut a string
+inside an emoji, and it writes NaN and the infinities, which JSON does not have.
+"""
+
+import json
+from typing import Any
+
+from pydantic_core import from_json
+
+from .errors import PARSE_ERROR, ProtocolError
+
+NESTING_LIMIT = 200
+"""The depth at which pydantic's parser stops."""
+
+_MOSTLY_STRINGS = 1 << 18
+
+
+def parse(text: bytes | bytearray | str) -> Any:
+    """Return the JSON value of `text`, or raise ProtocolError -32700."""
+    try:
+        return from_json(text, allow_inf_nan=False)
+    except (ValueError, TypeError) as error:
+        fault = str(error)
+    try:
+        return from_json(respell(text), allow_inf_nan=False)
+    except (ValueError, RecursionError):
+        if fault.startswith("recursion limit"):
+            fault = f"it is nested more than {NESTING_LIMIT} levels deep"
+        raise ProtocolError(PARSE_ERROR, f"Cannot read the JSON: {fault}.") from None
+
+
+def respell(text: bytes | bytearray | str) -> str:
+    """Return the same JSON without a byte order mark or lone surrogates."""
+    value = json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
+    return write_mended(value)
+
+
+def write_mended(value: Any, indent: int | None = None) -> str:
+    """Write JSON data the slow way, with U+FFFD for each lone surrogate."""
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), indent=indent)
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def finite(text: bytes) -> bytes:
+    """Return JSON that pydantic wrote, or raise ValueError if it has NaN or infinity."""
+    # Searching is the quicker test, until long strings make parsing quicker still.
+    if (
+        len(text) > _MOSTLY_STRINGS
+        or text.find(b"NaN") >= 0
+        or text.find(b"Infinity") >= 0
+    ):
+        try:
+            from_json(text, allow_inf_nan=False)
+        except ValueError as error:
+            raise ValueError(
+                f"JSON cannot carry NaN, an infinity or endless nesting ({error})."
+            ) from None
+    return text
