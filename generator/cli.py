@@ -1,0 +1,107 @@
+"""The command line. Exit status: 0 fine, 1 a finding, 2 the work could not be done."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from . import __version__
+from .errors import ToolError
+from .text import printable
+
+
+def say(line: str) -> None:
+    click.echo(printable(line))
+
+
+class _Failure(click.ClickException):
+    exit_code = 2
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except ToolError as error:
+            raise _Failure(printable(str(error))) from None
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except OSError as error:
+            place = f"cannot use {error.filename}: " if error.filename else ""
+            raise _Failure(printable(f"{place}{error.strerror or error}")) from None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="mcpgen %(version)s")
+def main() -> None:
+    """Exact Python bindings for every revision of the Model Context Protocol.
+
+    \b
+    Examples:
+      mcpgen build --revision 2025-11-25
+      mcpgen build --check
+
+    Exit status: 0 fine, 1 a finding, 2 the command could not do its work.
+    """
+
+
+@main.command()
+@click.option(
+    "--revision",
+    "revisions",
+    multiple=True,
+    metavar="DATE[=SOURCE]",
+    help="A revision to build; repeat for more. SOURCE is a path, a URL or "
+    "upstream:NAME[@REF].  [default: all bundled ones]",
+)
+@click.option(
+    "--api",
+    metavar="DATE",
+    help="The revision behind the top-level names.  [default: the newest]",
+)
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="DIR",
+    help="The package's own folder.  [default: mcp_bindings]",
+)
+@click.option(
+    "--models-only/--no-models-only",
+    default=None,
+    help="Leave out sessions and transports.",
+)
+@click.option(
+    "--check", is_flag=True, help="Write nothing; exit 1 with a diff on drift."
+)
+@click.option("--force", is_flag=True, help="Overwrite edited and foreign files.")
+@click.option("--refresh", is_flag=True, help="Download saved schemas again.")
+def build(
+    revisions: tuple[str, ...],
+    api: str | None,
+    out: Path | None,
+    models_only: bool | None,
+    check: bool,
+    force: bool,
+    refresh: bool,
+) -> None:
+    """Write a package of bindings, to commit to your repository.
+
+    \b
+    Examples:
+      mcpgen build                          every revision, in ./mcp_bindings
+      mcpgen build --revision 2025-11-25 --out src/app/mcp
+      mcpgen build --api 2025-11-25         speak them all, code against one
+      mcpgen build --revision 2027-06-01=upstream:draft
+      mcpgen build --check                  in CI
+
+    The options can stand in [tool.mcpgen] of pyproject.toml, as revisions, api, out
+    and models-only.
+    """
+    from .commands import build as command
+    from .options import choose_options
+
+    options = choose_options(revisions, api, out, models_only)
+    if not check:
+        command.build(options, say, force=force, refresh=refresh)
+    elif not command.check(options, say, refresh=refresh):
+        raise SystemExit(1)

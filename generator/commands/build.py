@@ -1,0 +1,182 @@
+"""`mcpgen build`: write a package, or check that it is up to date."""
+
+import gc
+from collections.abc import Callable
+from dataclasses import replace
+
+from .. import __version__
+from ..errors import ToolError
+from ..options import Options
+from ..sources import Source, decode_text
+from ..text import counted
+from ..vendoring.drift import diff_lines, find_drift
+from ..vendoring.folder import Folder
+from ..vendoring.manifest import (
+    NAME,
+    DamagedManifest,
+    Manifest,
+    describe_inputs,
+    digest,
+    read_manifest,
+)
+
+Say = Callable[[str], None]
+
+
+def build(options: Options, say: Say, *, force: bool, refresh: bool) -> None:
+    """Write the package."""
+    try:
+        before = read_manifest(options.out)
+    except DamagedManifest:
+        if not force:
+            raise
+        before = None
+    folder = Folder(options.out, before)
+    sources = {}
+    for date, request in options.revisions.items():
+        saved = None if refresh else _saved_source(folder, options, date)
+        sources[date] = saved or request.fetch()
+    inputs = describe_inputs(options, sources)
+    if _is_current(folder, inputs):
+        say(f"{options.out} is up to date.")
+        return
+    files, manifest = _render(options, sources, inputs, say)
+    folder.write(files, manifest, force)
+    say(f"Built {options.out}: {', '.join(options.revisions)}.")
+    for line in _news(before, manifest):
+        say(line)
+    for path in folder.left_over(files):
+        say(
+            f"Kept {options.out / path}, which is not mcpgen's. --check will report it."
+        )
+
+
+def check(options: Options, say: Say, *, refresh: bool) -> bool:
+    """Say how the package differs from a new build. Return whether it does not."""
+    try:
+        before = read_manifest(options.out)
+    except DamagedManifest as error:
+        say(str(error))
+        return False
+    folder = Folder(options.out, before)
+    if before and before.version != __version__:
+        say(
+            f"{options.out} was built by mcpgen {before.version}; this is {__version__}."
+        )
+    sources = {}
+    for date, request in options.revisions.items():
+        offline = request.url is not None and not refresh
+        source = _saved_source(folder, options, date) if offline else request.fetch()
+        if source is None:
+            say(f"{options.out} has no unedited copy of {request.label}.")
+            say(f"Run `mcpgen build` to download it as {_saved_path(date)}.")
+            return False
+        sources[date] = source
+    inputs = describe_inputs(options, sources)
+    if _is_current(folder, inputs):
+        say(f"{options.out} is up to date.")
+        return True
+    files, manifest = _render(options, sources, inputs, lambda _: None)
+    files[NAME] = manifest.text()
+    drift = find_drift(folder, files)
+    say(
+        f"{options.out} is out of date in {counted(len(drift), 'file')}: run `mcpgen build`."
+    )
+    if before and before.unfinished is not None:
+        say("Its last build did not finish.")
+    elif before and _flags(before) != _flags(manifest):
+        say(f"It was built with: {_flags(before)}")
+        say(f"This check is for: {_flags(manifest)}")
+    for path, how in drift.items():
+        say(f"  {how}: {path}")
+    for path in drift if before else []:
+        for line in diff_lines(folder, path, files.get(path)):
+            say(line)
+    return False
+
+
+def _saved_path(date: str) -> str:
+    return f"schemas/{date}.json"
+
+
+def _saved_source(folder: Folder, options: Options, date: str) -> Source | None:
+    """Return the copy that an earlier build saved of the same download."""
+    url, path = options.revisions[date].url, _saved_path(date)
+    recorded = folder.manifest.revisions.get(date, {}) if folder.manifest else {}
+    content = folder.read(path) if url and recorded.get("url") == digest(url) else None
+    if (
+        content
+        and folder.manifest
+        and digest(content) == folder.manifest.files.get(path)
+    ):
+        return Source(date, str(folder.root / path), decode_text(content, path))
+    return None
+
+
+def _is_current(folder: Folder, inputs: Manifest) -> bool:
+    """Say, from hashes alone, whether a build would write what is there."""
+    manifest = folder.manifest
+    return (
+        manifest is not None
+        and replace(manifest, files={}) == inputs
+        and "__init__.py" in manifest.files
+        and all(map(folder.is_untouched, manifest.files))
+        and not folder.left_over(manifest.files)
+    )
+
+
+def _render(
+    options: Options, sources: dict[str, Source], inputs: Manifest, say: Say
+) -> tuple[dict[str, str], Manifest]:
+    # The libraries make many objects and little garbage; collecting takes a fifth longer.
+    gc.disable()
+    try:
+        # Importing these takes longer than all the rest of a check that finds no drift.
+        from ..reading.revision import load
+
+        revisions = [load(source) for source in sources.values()]
+        for revision in revisions:
+            label = sources[revision.date].label
+            if revision.unread:
+                raise ToolError(f"{label}: no model can honour {revision.unread[0]}")
+            if revision.like != revision.date:
+                say(f"{revision.date} is new: it takes the errata of {revision.like}.")
+            for erratum in revision.errata:
+                say(f"Applied an erratum to {revision.date}: {erratum}.")
+
+        from ..emitting.package import render
+
+        files = render(revisions, options)
+    finally:
+        gc.freeze()
+        gc.enable()
+    for date, request in options.revisions.items():
+        if request.url:
+            files[_saved_path(date)] = sources[date].text
+    files = dict(sorted(files.items()))
+    hashes = {path: digest(text) for path, text in files.items()}
+    return files, replace(inputs, files=hashes)
+
+
+def _news(before: Manifest | None, after: Manifest) -> list[str]:
+    if before is None:
+        return [f"Its top-level names are those of {after.api}."]
+    old, new = before.revisions.keys(), after.revisions.keys()
+    news = [f"Added revision {date}." for date in sorted(new - old)]
+    news += [f"Removed revision {date}." for date in sorted(old - new)]
+    if before.api != after.api:
+        keep = f"--api {before.api}"
+        if before.api not in new:
+            keep = f"--revision {before.api} {keep}"
+        news.append(
+            f"The top-level names moved from {before.api} to {after.api}. "
+            f"To keep them, add {keep}."
+        )
+    return news
+
+
+def _flags(manifest: Manifest) -> str:
+    flags = [f"--revision {date}" for date in manifest.revisions]
+    return " ".join(
+        [*flags, f"--api {manifest.api}", *["--models-only"] * manifest.models_only]
+    )

@@ -1,0 +1,1 @@
+"""From revisions to the text of a package."""

@@ -1,0 +1,143 @@
+"""Derives a revision's methods and envelopes from its definitions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from .. import bundled
+from ..errors import ToolError
+from ..shapes import Array, Object, Ref, Shape, arms_of, constant_of, resolve
+from . import places
+
+_DIRECTIONS = {
+    "ClientRequest": ("client", "request", False),
+    "ServerRequest": ("server", "request", False),
+    "ClientNotification": ("client", "notification", False),
+    "ServerNotification": ("server", "notification", False),
+    "InputRequest": ("server", "request", True),
+}
+"""For each union of methods: who sends them, their kind, and whether they are embedded."""
+
+
+@dataclass(frozen=True)
+class Method:
+    kind: str
+    senders: tuple[str, ...]
+    message: str
+    """The definition of the whole request or notification."""
+    params: Shape | None
+    results: tuple[str, ...]
+    capability: str | None
+    embedded: bool
+
+
+@dataclass(frozen=True)
+class Envelopes:
+    """The definitions of the JSON-RPC messages that fit any method."""
+
+    request: str
+    notification: str
+    result: str
+    error: str
+    batches: bool
+
+
+def _named_arms(shape: Shape, definitions: dict[str, Shape]) -> Iterator[str]:
+    """Yield the definition behind each arm of a union that is a reference."""
+    for arm in arms_of(shape, definitions):
+        while isinstance(arm, Ref) and isinstance(definitions[arm.name], Ref):
+            arm = definitions[arm.name]
+        if isinstance(arm, Ref):
+            yield arm.name
+
+
+def message_names(definitions: dict[str, Shape], kind: str) -> list[str]:
+    """List the definitions of every request, or of every notification."""
+    return [
+        name
+        for direction, (_, its_kind, _) in _DIRECTIONS.items()
+        if its_kind == kind and direction in definitions
+        for name in _named_arms(Ref(direction), definitions)
+    ]
+
+
+def undo_copies(definitions: dict[str, Shape]) -> None:
+    """Make a union of one method a reference again: it is published as a copy."""
+    for direction in _DIRECTIONS.keys() & definitions.keys():
+        copy = definitions[direction]
+        for name, shape in definitions.items():
+            if name not in _DIRECTIONS and isinstance(shape, Object) and shape == copy:
+                definitions[direction] = Ref(name, description=copy.description)
+
+
+def find_methods(definitions: dict[str, Shape]) -> dict[str, Method]:
+    """Return the table of methods, sorted by name."""
+    methods: dict[str, Method] = {}
+    for direction, (sender, kind, embedded) in _DIRECTIONS.items():
+        if direction not in definitions:
+            continue
+        names = list(_named_arms(Ref(direction), definitions))
+        if len(names) < len(arms_of(Ref(direction), definitions)):
+            raise ToolError(f"{direction} has an arm that is not an object")
+        for name in names:
+            method = constant_of(Ref(name), "method", definitions)
+            if not isinstance(method, str):
+                raise ToolError(f"{name} is in {direction} but has no constant method")
+            params = next(iter(places.find(definitions, [name, "params"])), None)
+            results = _results(name, definitions) if kind == "request" else ()
+            capability = _capability(method, definitions)
+            row = Method(kind, (sender,), name, params, results, capability, embedded)
+            if earlier := methods.get(method):
+                if replace(row, senders=earlier.senders, embedded=False) != earlier:
+                    raise ToolError(
+                        f"{earlier.message} and {name} both define {method}"
+                    )
+                row = replace(
+                    earlier, senders=tuple(sorted({*earlier.senders, sender}))
+                )
+            methods[method] = row
+    return dict(sorted(methods.items()))
+
+
+def _results(request: str, definitions: dict[str, Shape]) -> tuple[str, ...]:
+    own = request.removesuffix("Request") + "Result"
+    results = [own if own in definitions else "EmptyResult"]
+    if results[0] not in definitions:
+        raise ToolError(
+            f"{request} has no result: neither {own} nor EmptyResult exists"
+        )
+    if not isinstance(resolve(Ref(results[0]), definitions), Object):
+        results = list(_named_arms(Ref(results[0]), definitions))
+    for shape in places.find(definitions, [f"{own}Response", "result"]):
+        results += [a.name for a in arms_of(shape, definitions) if isinstance(a, Ref)]
+    for member, result in bundled.side_data("protocol")["extra_results"].items():
+        if result in definitions and places.find(
+            definitions, [request, "params", member]
+        ):
+            results.append(result)
+    return tuple(dict.fromkeys(results))
+
+
+def _capability(method: str, definitions: dict[str, Shape]) -> str | None:
+    path: str | None = bundled.side_data("protocol")["capabilities"].get(method)
+    for side in ("ClientCapabilities", "ServerCapabilities"):
+        if path and places.find(definitions, [side, *path.split(".")]):
+            return path
+    return None
+
+
+def find_envelopes(definitions: dict[str, Shape]) -> Envelopes:
+    """Tell the arms of JSONRPCMessage apart by what they require."""
+    message = Ref("JSONRPCMessage")
+    found = {}
+    for name in _named_arms(message, definitions):
+        if isinstance(shape := resolve(Ref(name), definitions), Object):
+            required = {key for key, member in shape.members.items() if member.required}
+            if "method" in required:
+                found["request" if "id" in required else "notification"] = name
+            found |= dict.fromkeys(required & {"result", "error"}, name)
+    if missing := sorted({"request", "notification", "result", "error"} - found.keys()):
+        raise ToolError(
+            f"not an MCP schema: JSONRPCMessage has no arm for a {missing[0]}"
+        )
+    arms = (resolve(arm, definitions) for arm in arms_of(message, definitions))
+    return Envelopes(**found, batches=any(isinstance(arm, Array) for arm in arms))

@@ -1,0 +1,83 @@
+"""One revision of the protocol, as every command sees it."""
+
+import json
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from .. import bundled
+from ..errors import ToolError
+from ..shapes import Shape
+from ..sources import Source
+from .errata import correct
+from .inline import name_inline_shapes
+from .keywords import read_definitions
+from .methods import Envelopes, Method, find_envelopes, find_methods, undo_copies
+
+
+@dataclass(frozen=True)
+class Revision:
+    date: str
+    like: str
+    """The bundled revision whose errata it took: its own date, if that is bundled."""
+    definitions: dict[str, Shape]
+    inline: frozenset[str]
+    """The definitions that are ours: names for shapes that the schema has inline."""
+    methods: dict[str, Method]
+    envelopes: Envelopes
+    errata: list[str]
+    """The corrections that its source needed."""
+    unread: list[str]
+    """The JSON pointers of the keywords that no shape states."""
+
+    @property
+    def has_handshake(self) -> bool:
+        return "initialize" in self.methods
+
+
+def load(source: Source) -> Revision:
+    """Read, correct and describe the schema of `source`."""
+    try:
+        return _describe(source.document(), source.date)
+    except ToolError as error:
+        raise ToolError(f"{source.label}: {error}") from None
+    except RecursionError:
+        raise ToolError(f"{source.label}: its references nest too deeply") from None
+
+
+@cache
+def load_bundled(date: str) -> Revision:
+    return load(Source.bundled(date))
+
+
+def _describe(document: Any, date: str | None) -> Revision:
+    schema = read_definitions(document)
+    definitions = schema.definitions
+    for name in ("JSONRPCMessage", "ClientRequest"):
+        if name not in definitions:
+            raise ToolError(f"not an MCP schema: it does not define {name}")
+    like = date if date and date in bundled.dates() else _most_alike(set(definitions))
+    undo_copies(definitions)
+    errata = correct(definitions, like)
+    definitions = name_inline_shapes(definitions)
+    methods, envelopes = find_methods(definitions), find_envelopes(definitions)
+    if not methods.keys() & {"initialize", "server/discover"}:
+        raise ToolError("not an MCP schema: it has no initialize or server/discover")
+    return Revision(
+        date=date or like,
+        like=like,
+        definitions=definitions,
+        inline=frozenset(definitions.keys() - schema.definitions.keys()),
+        methods=methods,
+        envelopes=envelopes,
+        errata=errata,
+        unread=schema.unread,
+    )
+
+
+def _most_alike(names: set[str]) -> str:
+    def likeness(date: str) -> tuple[int, int, str]:
+        known = json.loads(bundled.schema_text(date))["$defs"].keys()
+        return len(known & names), -len(known - names), date
+
+    return max(bundled.dates(), key=likeness)

@@ -1,0 +1,156 @@
+"""Where a schema comes from: the tool itself, a file, a URL or `upstream:NAME`."""
+
+import datetime
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NoReturn
+from urllib.parse import quote, urlsplit
+
+from . import __version__, bundled
+from .errors import ToolError
+
+LARGEST = 16 << 20
+UPSTREAM = (
+    "https://raw.githubusercontent.com/modelcontextprotocol/modelcontextprotocol"
+    "/{ref}/schema/{name}/schema.json"
+)
+_PATIENCE = 30
+_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+
+
+@dataclass(frozen=True)
+class Source:
+    """The text of a schema."""
+
+    date: str | None
+    label: str
+    """What to call it in a message."""
+    text: str
+
+    @staticmethod
+    def bundled(date: str) -> "Source":
+        return Source(date, f"the bundled {date}", bundled.schema_text(date))
+
+    def document(self) -> Any:
+        return parse_json(self.text)
+
+
+@dataclass(frozen=True)
+class Request:
+    """A revision as the user names it: `DATE`, `DATE=SOURCE` or `SOURCE`."""
+
+    date: str | None
+    location: str | None = None
+
+    @staticmethod
+    def parse(text: str, *, needs_date: bool = True) -> "Request":
+        date, has_source, location = text.partition("=")
+        if not needs_date and not _DATE.fullmatch(date):
+            return Request(None, text)
+        if not has_source and date not in bundled.dates():
+            raise ToolError(
+                f"unknown revision {date}: the bundled ones are "
+                f"{', '.join(bundled.dates())}; for another, write DATE=SOURCE"
+            )
+        if not _is_date(date):
+            raise ToolError(f"{date} is not a date: a revision is named YYYY-MM-DD")
+        if has_source and not location:
+            raise ToolError(
+                f"{text} names no source: give a path, URL or upstream:NAME"
+            )
+        return Request(date, location or None)
+
+    @property
+    def url(self) -> str | None:
+        """The address to download, unless the source is on this machine."""
+        if self.location and self.location.startswith("upstream:"):
+            name, _, ref = self.location.removeprefix("upstream:").partition("@")
+            return UPSTREAM.format(ref=quote(ref or "main"), name=quote(name))
+        if self.location and self.location.lower().startswith(("http://", "https://")):
+            return self.location
+        return None
+
+    @property
+    def label(self) -> str:
+        """The location, without the credentials or query that a URL may hold."""
+        if self.location is None or self.url != self.location:
+            return self.location or str(self.date)
+        scheme, _, rest = re.split("[?#]", self.location)[0].partition("://")
+        host, slash, path = rest.partition("/")
+        return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"
+
+    def fetch(self) -> Source:
+        """Read or download the schema."""
+        if self.location is None:
+            return Source.bundled(str(self.date))
+        try:
+            data = _download(self.url) if self.url else _read(Path(self.location))
+        except (OSError, ValueError) as error:
+            reason = getattr(error, "strerror", None) or error
+            verb = "download" if self.url else "read"
+            raise ToolError(f"cannot {verb} {self.label}: {reason}") from None
+        if len(data) > LARGEST:
+            raise ToolError(f"{self.label} is larger than {LARGEST >> 20} MiB")
+        return Source(self.date, self.label, decode_text(data, self.label))
+
+
+def decode_text(data: bytes, label: object) -> str:
+    """Return a user's file as text, without a byte order mark or CRLF."""
+    try:
+        return data.decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError as error:
+        raise ToolError(f"{label} is not UTF-8 at byte {error.start}") from None
+
+
+def parse_json(text: str) -> Any:
+    def refuse(constant: str) -> NoReturn:
+        raise ValueError(f"{constant} is not a number")
+
+    def finite(number: str) -> float:
+        value = float(number)
+        if abs(value) == float("inf"):
+            refuse(number)
+        return int(value) if value.is_integer() and abs(value) < 2**53 else value
+
+    try:
+        return json.loads(text, parse_constant=refuse, parse_float=finite)
+    except ValueError as error:
+        raise ToolError(f"broken JSON: {error}") from None
+    except RecursionError:
+        raise ToolError("its JSON is nested too deeply") from None
+
+
+def _is_date(text: str) -> bool:
+    try:
+        return datetime.date.fromisoformat(text).isoformat() == text
+    except ValueError:
+        return False
+
+
+def _read(path: Path) -> bytes:
+    with path.expanduser().open("rb") as file:
+        return file.read(LARGEST + 1)
+
+
+def _download(url: str) -> bytes:
+    # These take longer to import than a whole `--check` may.
+    import http.client
+    import urllib.error
+    import urllib.request
+
+    if urlsplit(url).username is not None:
+        raise ValueError("credentials in a URL are not supported")
+    request = urllib.request.Request(
+        url, headers={"User-Agent": f"mcpgen/{__version__}"}
+    )
+    try:
+        with urllib.request.urlopen(request, timeout=_PATIENCE) as response:
+            data: bytes = response.read(LARGEST + 1)
+            return data
+    except urllib.error.HTTPError as refusal:
+        refusal.close()
+        raise
+    except http.client.HTTPException as error:
+        raise ValueError(type(error).__name__) from None

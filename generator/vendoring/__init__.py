@@ -1,0 +1,1 @@
+"""A package in someone's repository: what it was built from, and changing it safely."""

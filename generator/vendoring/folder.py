@@ -1,0 +1,124 @@
+"""The package's folder: what is in it, and how a build changes it without loss.
+
+Before it touches a file, a build lists in the manifest every content that its files may
+have on the way. So whenever it is killed, the next build knows them for its own.
+"""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from ..errors import ToolError
+from .manifest import BANNER, NAME, Manifest, digest
+
+_PARTIAL = ".mcpgen-partial"
+
+
+class Folder:
+    def __init__(self, root: Path, manifest: Manifest | None) -> None:
+        self.root = root
+        self.manifest = manifest
+        self._known = manifest.hashes() if manifest else {}
+
+    def read(self, path: str) -> bytes | None:
+        """Return a file's content with LF line ends, or None if it is not there."""
+        try:
+            return (self.root / path).read_bytes().replace(b"\r\n", b"\n")
+        except FileNotFoundError:
+            return None
+
+    def is_untouched(self, path: str) -> bool:
+        """Say whether a file is there, just as a build left it."""
+        content = self.read(path)
+        return content is not None and digest(content) in self._known.get(path, ())
+
+    def is_recorded(self, path: str) -> bool:
+        return path in self._known
+
+    def left_over(self, wanted: Mapping[str, str]) -> list[str]:
+        """List the files that do not belong: our old ones, and any Python module."""
+        found = {path for path in self._known if (self.root / path).is_file()}
+        for folder, _, names in os.walk(self.root):
+            for name in names:
+                if name.endswith((".py", ".pyi", _PARTIAL)):
+                    found.add(Path(folder, name).relative_to(self.root).as_posix())
+        return sorted(found - wanted.keys())
+
+    def write(self, files: Mapping[str, str], manifest: Manifest, force: bool) -> None:
+        """Make the folder hold `files`, and `manifest`, which describes them."""
+        changed = [p for p, text in files.items() if self.read(p) != text.encode()]
+        stale = [p for p in self.left_over(files) if self._was_built(p, force)]
+        self._refuse_loss(changed + stale, force)
+        journal = self._known | {
+            path: self._known.get(path, set()) | {manifest.files[path]}
+            for path in changed
+        }
+        if force:
+            for path in changed + stale:
+                if (content := self.read(path)) is not None:
+                    journal[path] = journal.get(path, set()) | {digest(content)}
+        unfinished = {path: sorted(hashes) for path, hashes in journal.items()}
+        self._put(
+            NAME, replace(self.manifest or manifest, unfinished=unfinished).text()
+        )
+        for path in changed:
+            self._put(path, files[path])
+        for path in stale:
+            self._remove(path)
+        self._put(NAME, manifest.text())
+
+    def _was_built(self, path: str, force: bool) -> bool:
+        if path in self._known or path.endswith(_PARTIAL):
+            return True
+        # Without a manifest, only the banner shows that a file came from a build.
+        lost = force and self.manifest is None and path.count("/") == 1
+        return lost and (self.read(path) or b"").startswith(BANNER.encode())
+
+    def _refuse_loss(self, paths: list[str], force: bool) -> None:
+        root = self.root.resolve()
+        for path in paths:
+            parent = (self.root / path).parent
+            if not parent.resolve().is_relative_to(root):
+                raise ToolError(f"{parent} is a link that leads out of the package")
+            existing = next(p for p in (parent, *parent.parents) if p.exists())
+            if not os.access(existing, os.W_OK | os.X_OK):
+                raise ToolError(f"cannot write in {existing}: Permission denied")
+        at_risk = [
+            path
+            for path in paths
+            if not (force or path.endswith(_PARTIAL))
+            and self.read(path) is not None
+            and not self.is_untouched(path)
+        ]
+        if at_risk:
+            first, *others = at_risk
+            why = "was edited" if first in self._known else "was not written by mcpgen"
+            more = f" (also at risk: {', '.join(others)})" if others else ""
+            raise ToolError(f"{self.root / first} {why}{more}: move it, or use --force")
+
+    def _put(self, path: str, text: str) -> None:
+        target = self.root / path
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial = target.with_name(target.name + _PARTIAL)
+        partial.unlink(missing_ok=True)
+        partial.write_bytes(text.encode())
+        partial.replace(target)
+        self._drop_bytecode(target)
+
+    def _remove(self, path: str) -> None:
+        target = self.root / path
+        target.unlink(missing_ok=True)
+        self._drop_bytecode(target)
+        # An empty folder would still import, as a namespace package.
+        for folder in (target.parent / "__pycache__", target.parent):
+            with suppress(OSError):
+                folder.rmdir()
+
+    @staticmethod
+    def _drop_bytecode(source: Path) -> None:
+        """Python trusts bytecode whose source has the same size and second."""
+        if source.suffix == ".py":
+            for compiled in source.parent.glob(f"__pycache__/{source.stem}.*.pyc"):
+                compiled.unlink()

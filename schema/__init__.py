@@ -1,0 +1,1 @@
+"""The bundled schemas, and the data that a schema cannot hold."""
