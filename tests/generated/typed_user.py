@@ -1,0 +1,40 @@
+"""A user's program for the type checkers. Each ignore marks an error they must find."""
+
+# pyright: strict, reportUnnecessaryTypeIgnoreComment=true
+
+from typing import assert_type
+
+import mcp_bindings as mcp
+from mcp_bindings import v2025_11_25 as v
+
+text = mcp.TextContent(text="hi", meta={"a": 1})
+result = mcp.CallToolResult(content=[text], is_error=False, structured_content=None)
+line = mcp.encode(mcp.JSONRPCResultResponse(id=1, result=result))
+reply = mcp.decode(line, sender="server", answers="tools/call")
+if isinstance(reply, mcp.JSONRPCResultResponse):
+    assert isinstance(reply.result, mcp.CallToolResult)
+    assert_type(reply.result.is_error, bool | None)
+    for block in reply.result.content:
+        if block.type == "text":
+            assert_type(block.text, str)
+
+tool = v.Tool(name="t", input_schema=v.ToolInputSchema(required=["a"]))
+failure = v.JSONRPCErrorResponse(error=v.Error(code=-32603, message="m"))
+if failure.id is not mcp.MISSING:
+    assert_type(failure.id, str | int | None)
+assert_type(v.Annotations(priority=1).priority, float | None)
+assert_type(mcp.ListToolsResult(tools=[]).ttl_ms, int)
+assert_type(v.EmptyResult(), v.Result)
+assert_type(v.METHODS["ping"].capability, str | None)
+assert_type(
+    mcp.ClientNegotiation({"name": "n", "version": "1"}).agreement, mcp.Agreement | None
+)
+
+
+def mistakes() -> None:
+    mcp.TextContent(text=5)  # type: ignore
+    mcp.TextContent()  # type: ignore
+    mcp.CallToolResult(content=[], isError=True)  # type: ignore
+    v.CallToolResult(content=[text])  # type: ignore
+    print(text.txet)  # type: ignore
+    print(mcp.NoSuchModel)  # type: ignore

@@ -1,0 +1,202 @@
+"""Schemas from files and URLs, and what is wrong with them."""
+
+import json
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
+
+import pytest
+
+from mcpgen import sources
+
+from ..support import spec, tool
+from ..support.tool import NEW, build_new, mcpgen, with_definitions
+
+pytestmark = pytest.mark.usefixtures("project")
+
+
+@pytest.fixture
+def site(project):
+    """Serves the working directory on loopback, and counts the requests."""
+    asked = []
+
+    class Handler(SimpleHTTPRequestHandler):
+        def log_request(self, *_):
+            asked.append(self.path)
+
+        def log_error(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), partial(Handler, directory=project)) as server:
+        server.asked, server.url = asked, f"http://127.0.0.1:{server.server_port}"
+        thread = threading.Thread(target=server.serve_forever, args=[0.01])
+        thread.start()
+        yield server
+        server.shutdown()
+        thread.join()
+
+
+def test_a_download_is_saved_until_refresh(site):
+    tool.write_schema(spec.ours("2024-11-05"))
+    build = ("build", "--revision", f"2024-11-05={site.url}/schema.json?token=secret")
+    assert "no unedited copy" in mcpgen(*build, "--check", status=1)
+    mcpgen(*build)
+    assert not any(b"secret" in content for content in tool.contents().values())
+    tool.write_schema(with_definitions({"Added": {"type": "string"}}, "2024-11-05"))
+    mcpgen(*build, "--check")
+    mcpgen(*build, "--models-only")
+    assert (len(site.asked), hasattr(tool.load(), "Added")) == (1, False)
+    assert "+Added" in mcpgen(*build, "--check", "--refresh", status=1)
+    mcpgen(*build, "--refresh")
+    assert tool.load().Added is str
+    mcpgen("build", "--revision", "2024-11-05")
+    assert not Path("mcp_bindings/schemas").exists()
+
+
+def test_an_edited_copy_is_not_built_from(site):
+    tool.write_schema(spec.ours("2024-11-05"))
+    build = ("build", "--revision", f"2024-11-05={site.url}/schema.json")
+    mcpgen(*build)
+    Path("mcp_bindings/schemas/2024-11-05.json").write_text("{}")
+    assert "no unedited copy" in mcpgen(*build, "--check", status=1)
+    assert "was edited" in mcpgen(*build, status=2)
+
+
+def test_upstream_names_a_folder_and_a_ref(site, monkeypatch):
+    monkeypatch.setattr(
+        sources, "UPSTREAM", site.url + "/{ref}/schema/{name}/schema.json"
+    )
+    for source in "upstream:draft", "upstream:draft@v1":
+        said = mcpgen("build", "--revision", f"{NEW}={source}", status=2)
+        assert f"cannot download {source}: HTTP Error 404" in said
+    assert site.asked == [
+        "/main/schema/draft/schema.json",
+        "/v1/schema/draft/schema.json",
+    ]
+
+
+def test_a_password_in_a_url_is_not_shown(site):
+    url = site.url.replace("//", "//me:secret@")
+    assert "secret" not in mcpgen("build", "--revision", f"{NEW}={url}/x", status=2)
+
+
+@pytest.mark.parametrize("date", spec.DATES)
+def test_a_published_file_is_corrected_and_built(date):
+    said = mcpgen(
+        "build", "--revision", f"{date}={spec.path(f'schema/{date}/schema.json')}"
+    )
+    assert f"Applied an erratum to {date}: an error's id may be null" in said
+    line = '{"jsonrpc":"2.0","id":null,"error":{"code":1,"message":""}}'
+    package = tool.load()
+    written = package.encode(package.decode(line, sender="server"))
+    assert json.loads(written) == json.loads(line)
+
+
+def test_a_new_revision_needs_no_new_code():
+    document = spec.ours("2026-07-28")
+    definitions = document["$defs"]
+    brew = json.dumps(definitions["ListToolsRequest"]).replace("tools/list", "tea/brew")
+    definitions["BrewRequest"] = json.loads(brew)
+    definitions["BrewResult"] = definitions["ListToolsResult"]
+    definitions["ClientRequest"]["anyOf"].append({"$ref": "#/$defs/BrewRequest"})
+    del definitions["InputRequiredResult"]["anyOf"]
+    said = build_new(document)
+    assert "takes the errata of 2026-07-28" in said
+    assert said.count("Applied an erratum") == 1
+    package = tool.load()
+    assert package.METHODS["tea/brew"].results == (package.BrewResult,)
+    assert f"Added in {NEW}." in package.BrewRequest.__doc__
+    assert package.METHODS["tools/call"].capability == "tools"
+    client = package.ClientNegotiation(me := {"name": "n", "version": "1"})
+    client.receive(package.ServerNegotiation(me).answer(*client.start()))
+    assert client.agreement.revision == NEW
+
+
+def test_a_file_gives_the_same_package_however_it_was_saved():
+    document = with_definitions(
+        {"Word": {"type": "string", "description": "Grüße 名前"}}
+    )
+    build_new(document)
+    text = "\ufeff\r\n" + json.dumps(document, indent="\t", ensure_ascii=False)
+    text = text.replace('"maxItems": 100', '"maxItems": 100.0')
+    Path("other.json").write_bytes(text.replace("\n", "\r\n").encode())
+    mcpgen("build", "--revision", f"{NEW}=other.json", "--check")
+
+
+@pytest.mark.parametrize(
+    ("revision", "words"),
+    [
+        ("2025-01-01", ", ".join(spec.DATES)),
+        ("2025-13-01=x", "not a date"),
+        (f"{NEW}=", "names no source"),
+        (f"{NEW}=absent.json", "cannot read absent.json: No such file"),
+    ],
+)
+def test_a_bad_revision(revision, words):
+    assert words in mcpgen("build", "--revision", revision, status=2)
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b'{"a":\n}', "schema.json: broken JSON: Expecting value: line 2 column 1"),
+        (b'{"a": NaN}', "NaN is not a number"),
+        (b"\xff", "not UTF-8"),
+        (b"[" * 100_000, "nested too deeply"),
+        (b" " * (17 << 20), "larger than 16 MiB"),
+        (b"[]", "not a JSON Schema"),
+        (b'{"type": "object"}', "not an MCP schema"),
+        (b'{"$schema": "http://json-schema.org/draft-04/schema#"}', "not draft-07"),
+    ],
+    ids=range(8),
+)
+def test_a_bad_file(content, words):
+    Path("schema.json").write_bytes(content)
+    assert words in mcpgen("build", "--revision", f"{NEW}=schema.json", status=2)
+    assert not Path("mcp_bindings").exists()
+
+
+def ref(name):
+    return {"$ref": f"#/$defs/{name}"}
+
+
+@pytest.mark.parametrize(
+    ("definitions", "words"),
+    [
+        ({"A": {"items": ref("Gone")}}, "#/$defs/A/items/$ref leads nowhere"),
+        (
+            {"A": ref("B"), "B": ref("A")},
+            "$ref loop: #/$defs/B -> #/$defs/A -> #/$defs/B",
+        ),
+        ({"A": {"anyOf": [ref("A"), {"type": "null"}]}}, "$ref loop"),
+        ({"A": {"allOf": [ref("A"), {"type": "object"}]}}, "$ref loop"),
+        (
+            {"A": {"allOf": [ref("B"), ref("Tool")]}, "B": ref("C"), "C": ref("B")},
+            "$ref loop",
+        ),
+        ({"A": {"items": ref("A/items")}}, "$ref loop"),
+        ({"A": {"$ref": "other.json#/A"}}, "honour #/$defs/A/$ref"),
+        (
+            {"A": {"properties": {"a/b": {"not": {"type": "null"}}}}},
+            "#/$defs/A/properties/a~1b/not",
+        ),
+        ({"A": {"patternProperties": {"^x": {}}}}, "#/$defs/A/patternProperties"),
+        (
+            {"A": {"oneOf": [{"type": "number"}, {"type": "integer"}]}},
+            "#/$defs/A/oneOf",
+        ),
+        ({"A": {"const": [1]}}, "#/$defs/A/const"),
+        ({"A": {"pattern": "("}}, "#/$defs/A/pattern"),
+        ({"A": {"type": "text"}}, "#/$defs/A/type has no such type"),
+        ({"A": {"required": "a"}}, "#/$defs/A/required must be a list"),
+        ({"A": {"properties": {"a": 5}}}, "#/$defs/A/properties/a must be a schema"),
+        ({"A": False}, "A accepts no value"),
+        (
+            {"PingRequest": {"type": "object", "required": ["method"]}},
+            "no constant method",
+        ),
+    ],
+)
+def test_a_bad_schema(definitions, words):
+    assert words in build_new(with_definitions(definitions), status=2)

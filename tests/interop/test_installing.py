@@ -1,0 +1,100 @@
+"""The tool as users install it, and its package as they run and check it."""
+
+import shutil
+import sys
+import tomllib
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from ..support import peers, spec, tool
+
+pytestmark = [pytest.mark.interop, pytest.mark.usefixtures("project")]
+
+USE = """
+import mcp_bindings as mcp
+for date in mcp.REVISIONS:
+    v = mcp.CATALOG.module(date)
+    line = b'{"jsonrpc":"2.0","id":1,"result":{"content":[{"type":"text","text":"hi"}]}}'
+    reply = v.decode(line, sender="server", answers="tools/call")
+    assert reply.result.content == [v.TextContent(text="hi")] and v.encode(reply)
+print(len(mcp.REVISIONS))
+"""
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    """The working tree, as a git repository of its own."""
+    folder = tmp_path_factory.mktemp("repository")
+    listed = peers.run("git", "ls-files", "-co", "--exclude-standard", cwd=spec.ROOT)
+    for name in listed.splitlines():
+        if (spec.ROOT / name).exists():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(spec.ROOT / name, folder / name)
+    git = (
+        "git",
+        "-C",
+        folder,
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=test@localhost",
+    )
+    for command in ["init"], ["add", "."], ["commit", "-m", "test"]:
+        peers.run(*git, *command)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def wheel(repository, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    peers.uv("build", "--out-dir", folder, repository)
+    return next(folder.glob("*.whl"))
+
+
+def test_the_wheel_installs_one_top_level_name(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        tops = {name.split("/")[0] for name in archive.namelist()}
+    assert {top for top in tops if not top.endswith(".dist-info")} == {"mcpgen"}
+
+
+@pytest.mark.parametrize("version", ["3.11", "3.12", "3.13"])
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_tool_builds_the_same_package(
+    project, repository, wheel, source, version
+):
+    python = peers.interpreter(version) or pytest.skip(
+        f"Python {version} is not installed"
+    )
+    requirement = wheel if source == "wheel" else f"git+{repository.as_uri()}"
+    installed = peers.install(project / "tool", requirement, python=python)
+    peers.run(installed.with_name("mcpgen"), "build")
+    assert tool.contents() == tool.contents(spec.ROOT / "generated")
+    assert (
+        peers.run(
+            peers.python_with("pydantic", python=python), "-W", "error", "-c", USE
+        )
+        == "5\n"
+    )
+
+
+def test_the_oldest_pydantic_passes_the_package_tests(project, wheel):
+    declared = tomllib.loads((spec.ROOT / "pyproject.toml").read_text())["project"]
+    [pydantic] = (r for r in declared["dependencies"] if r.startswith("pydantic"))
+    oldest = pydantic.split(",")[0].replace(">=", "==")
+    python = peers.install(project / "old", f"{wheel}[test]", oldest)
+    suites = ("tests/runtime", "tests/generated", "tests/generator/test_emitting.py")
+    peers.run(
+        python, "-m", "pytest", "-n2", "-p", "no:cacheprovider", *suites, cwd=spec.ROOT
+    )
+
+
+@pytest.mark.parametrize("checker", ["mypy", "pyright"])
+def test_users_code_passes_with_only_pydantic_installed(checker):
+    shutil.copytree(spec.ROOT / "generated", "mcp_bindings")
+    shutil.copy(spec.ROOT / "tests/generated/typed_user.py", "user.py")
+    flags = {"mypy": ["--strict", "--python-executable"], "pyright": ["--pythonpath"]}
+    python = peers.python_with("pydantic")
+    command = Path(sys.executable).with_name(checker)
+    peers.run(command, *flags[checker], python, "user.py", "mcp_bindings")

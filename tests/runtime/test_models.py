@@ -1,0 +1,212 @@
+import copy
+import json
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from mcpgen import generated as mcp
+from mcpgen.generated import v2024_11_05 as oldest
+from mcpgen.generated import v2025_11_25 as v
+from mcpgen.names import MODEL_ATTRIBUTES
+
+from ..support import spec, tool
+
+TASK = {"taskId": "t", "status": "working", "createdAt": "", "lastUpdatedAt": ""}
+
+
+def wire(model):
+    return json.loads(model.model_dump_json())
+
+
+def test_constructors_fill_in_constants_and_hints():
+    assert wire(mcp.TextContent(text="hi")) == {"type": "text", "text": "hi"}
+    assert wire(mcp.ListToolsResult(tools=[])) == {
+        "resultType": "complete",
+        "tools": [],
+        "ttlMs": 0,
+        "cacheScope": "private",
+    }
+    assert mcp.InputRequiredResult(request_state="s").result_type == "input_required"
+    assert wire(oldest.PingRequest(id=1)) == {
+        "jsonrpc": "2.0",
+        "id": 1,
+        "method": "ping",
+    }
+
+
+def test_the_wire_must_spell_constants_out():
+    with pytest.raises(ValidationError, match="type"):
+        v.TextContent.model_validate({"text": "hi"})
+
+
+def test_an_optional_constant_is_not_invented_on_the_wire():
+    form = {"message": "", "requestedSchema": {"type": "object", "properties": {}}}
+    assert wire(v.ElicitRequestFormParams.model_validate(form)) == form
+
+
+def test_python_names_are_stray_members_on_the_wire():
+    value = {
+        "content": [],
+        "is_error": "no",
+        "meta": 1,
+        "_meta": {"a": None},
+        "x": None,
+    }
+    result = v.CallToolResult.model_validate_json(json.dumps(value))
+    assert (result.is_error, result.meta) == (None, {"a": None})
+    assert wire(result) == value
+    assert wire(v.CallToolResult(content=[], is_error=True))["isError"] is True
+
+
+@pytest.mark.parametrize("size", ["5", True, 1.5, float("inf"), [5]])
+def test_what_is_no_integer(size):
+    with pytest.raises(ValidationError, match="integer"):
+        v.Resource(uri="u", name="n", size=size)
+
+
+@pytest.mark.parametrize(
+    ("size", "read"), [(12.0, 12), (10**40, 10**40), (1e20, 10**20)]
+)
+def test_what_is_an_integer(size, read):
+    assert spec.same_json(wire(v.Resource(uri="u", name="n", size=size))["size"], read)
+
+
+@pytest.mark.parametrize("progress", [50, 50.0])
+def test_a_number_keeps_its_spelling(progress):
+    params = v.ProgressNotificationParams(progress_token=1, progress=progress)
+    assert spec.same_json(wire(params)["progress"], progress)
+
+
+def test_null_is_kept_where_it_is_data():
+    assert wire(v.Task.model_validate(TASK | {"ttl": None}))["ttl"] is None
+    assert (
+        wire(mcp.CallToolResult(content=[], structured_content=None))[
+            "structuredContent"
+        ]
+        is None
+    )
+    absent = mcp.CallToolResult(content=[])
+    assert absent.structured_content is mcp.MISSING
+    assert "structuredContent" not in wire(absent)
+
+
+def test_tolerances():
+    read = mcp.ListToolsResult.model_validate(
+        {"tools": [], "nextCursor": None, "ttlMs": -5}
+    )
+    assert wire(read) == wire(mcp.ListToolsResult(tools=[]))
+    cut = v.TextContent.model_validate_json(r'{"type":"text","text":"cut \ud83c"}')
+    assert cut.text == wire(v.TextContent(text="cut \ud83c"))["text"] == "cut \ufffd"
+
+
+@pytest.mark.parametrize(
+    "number", ["NaN", "Infinity", "-Infinity", "1e400", "9" * 400 + ".0"]
+)
+@pytest.mark.parametrize("place", ['"progress":%s', '"progress":1,"x":[{"y":%s}]'])
+def test_non_finite_numbers_are_not_read(number, place):
+    params = '{"progressToken":1,%s}' % (place % number)
+    with pytest.raises(ValidationError):
+        v.ProgressNotificationParams.model_validate_json(params)
+    line = f'{{"jsonrpc":"2.0","method":"notifications/progress","params":{params}}}'
+    with pytest.raises(mcp.ProtocolError):
+        v.decode(line, sender="server")
+
+
+@pytest.mark.parametrize(
+    "padding", ["", "x" * 300_000, "\ud83c"], ids=["short", "long", "cut"]
+)
+def test_non_finite_numbers_are_not_written(padding):
+    params = v.CallToolRequestParams(name="NaN Infinity" + padding, arguments={})
+    assert wire(params)["name"].startswith("NaN Infinity")
+    params.arguments["x"] = [float("nan")]
+    with pytest.raises(ValueError, match="NaN"):
+        params.model_dump_json()
+    with pytest.raises(ValueError, match="NaN"):
+        v.encode(v.CallToolRequest(id=1, params=params))
+
+
+def test_assignment_is_validated():
+    text = v.TextContent(text="hi")
+    with pytest.raises(ValidationError):
+        text.text = 5
+
+
+@pytest.mark.parametrize(
+    ("value", "arm"),
+    [
+        ({"type": "string"}, v.StringSchema),
+        ({"type": "string", "enum": ["a"]}, v.UntitledSingleSelectEnumSchema),
+        (
+            {"type": "string", "enum": ["a"], "minLength": 1, "maxLength": 1},
+            v.UntitledSingleSelectEnumSchema,
+        ),
+        (
+            {"type": "string", "enum": ["a"], "enumNames": ["A"]},
+            v.LegacyTitledEnumSchema,
+        ),
+        ({"type": "string", "oneOf": []}, v.TitledSingleSelectEnumSchema),
+        ({"type": "array", "items": {"anyOf": []}}, v.TitledMultiSelectEnumSchema),
+        ({"type": "integer"}, v.NumberSchema),
+    ],
+)
+def test_a_form_field_picks_its_arm(value, arm):
+    assert type(TypeAdapter(v.PrimitiveSchemaDefinition).validate_python(value)) is arm
+
+
+@pytest.mark.parametrize(
+    ("union", "value", "arm"),
+    [
+        (mcp.ServerResult, {"content": []}, mcp.CallToolResult),
+        (mcp.ServerResult, {}, mcp.Result),
+        (
+            mcp.ServerResult,
+            {"resultType": "input_required", "requestState": "", "content": []},
+            mcp.InputRequiredResult,
+        ),
+        (
+            mcp.JSONRPCMessage,
+            {"jsonrpc": "2.0", "id": 1, "method": ""},
+            mcp.JSONRPCRequest,
+        ),
+        (mcp.InputResponse, {"roots": []}, mcp.ListRootsResult),
+        (mcp.AnyResourceContents, {"uri": "", "blob": ""}, mcp.BlobResourceContents),
+    ],
+)
+def test_an_untagged_union_picks_its_arm(union, value, arm):
+    assert type(TypeAdapter(union).validate_python(value)) is arm
+
+
+def test_a_subclass_keeps_its_own_fields_on_the_wire():
+    class Traced(v.RequestMetaObject):
+        trace_id: str
+
+    params = v.RequestParams(meta=Traced(trace_id="z"))
+    assert wire(params) == {"_meta": {"traceId": "z"}}
+
+
+def test_models_copy_and_pickle():
+    error = mcp.Error(code=1, message="m")
+    for twin in copy.deepcopy(error), pickle.loads(pickle.dumps(error)):
+        assert wire(twin) == {"code": 1, "message": "m"}
+
+
+def test_a_fresh_package_builds_validators_on_first_use():
+    fresh = tool.load(spec.ROOT / "generated").v2025_11_25
+    assert not fresh.Tool.__pydantic_complete__
+    listed = {"tools": [{"name": "t", "inputSchema": {"type": "object"}}]}
+    with ThreadPoolExecutor(8) as pool:
+        results = list(pool.map(lambda _: fresh.ListToolsResult(**listed), range(8)))
+    # The tool's own class is still unbuilt, and must be writable wherever it is put.
+    found = results[0].tools[0]
+    assert (
+        wire(fresh.Error(code=1, message="", data=[found]))["data"] == listed["tools"]
+    )
+    assert wire(found.input_schema) == {"type": "object"}
+
+
+def test_no_field_can_be_named_like_an_attribute_of_pydantic():
+    assert {
+        name for name in dir(BaseModel) if not name.startswith("_")
+    } <= MODEL_ATTRIBUTES
