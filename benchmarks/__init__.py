@@ -1,0 +1,1 @@
+"""Times mcpgen beside its peers. Run `make bench`."""
