@@ -27,8 +27,9 @@ format: setup
 	$(BIN)/ruff check --fix-only --quiet --exclude ./generated .
 	$(BIN)/black --quiet --extend-exclude '^/generated' .
 
-generate: setup  ## Write generated/ again
+generate: setup  ## Write generated/ and docs/revisions.md again
 	$(BIN)/mcpgen build --out generated
+	$(BIN)/python docs/revisions.py > docs/revisions.md
 
 bench: setup  ## Time mcpgen beside its peers
 	$(BIN)/python -m benchmarks

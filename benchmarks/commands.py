@@ -1,8 +1,12 @@
 """The commands, beside plain `datamodel-codegen` on the published schemas."""
 
+import json
 import os
+import re
 import shutil
 from collections.abc import Iterator
+from functools import partial
+from itertools import permutations
 from pathlib import Path
 
 from mcpgen import bundled
@@ -46,3 +50,41 @@ def measure() -> Iterator[Row]:
         "build all five", times["five"], f"{PEER}, five runs", times["plain_five"], 2
     )
     yield Row("build --check, all five", times["check"], PEER, once, 5)
+    yield from _diffs(once)
+
+
+def diff(*sources: object) -> float:
+    return timed(MCPGEN, "diff", *sources, statuses=(0, 1))
+
+
+def enlarged(date: str, times: int) -> Path:
+    """Write a schema that has every method and definition `times` times."""
+    document = json.loads(bundled.schema_text(date))
+    definitions, text = document["$defs"], json.dumps(document["$defs"])
+    for n in range(1, times):
+        renamed = re.sub(r'"#/\$defs/', f'"#/$defs/Copy{n}', text)
+        for name, node in json.loads(renamed).items():
+            if "const" in (method := node.get("properties", {}).get("method", {})):
+                method["const"] += str(n)
+            definitions[f"Copy{n}{name}"] = node
+        for name in "ClientRequest", "ServerRequest", "ServerNotification":
+            definitions[name]["anyOf"].append({"$ref": f"#/$defs/Copy{n}{name}"})
+    path = WORK / f"{date}x{times}.json"
+    path.write_text(json.dumps(document))
+    return path
+
+
+def _diffs(once: float) -> Iterator[Row]:
+    pairs = {" ".join(p): partial(diff, *p) for p in permutations(bundled.dates(), 2)}
+    yield Row(
+        "diff, the slowest pair", max(in_turns(3, **pairs).values()), PEER, once, 3
+    )
+    small, large = ([enlarged(d, n) for d in ("2025-06-18", DATE)] for n in (1, 10))
+    times = in_turns(3, small=partial(diff, *small), large=partial(diff, *large))
+    yield Row(
+        "diff, ten times the size",
+        times["large"],
+        "ten usual diffs",
+        times["small"] * 10,
+        1,
+    )

@@ -40,6 +40,7 @@ def main() -> None:
     Examples:
       mcpgen build --revision 2025-11-25
       mcpgen build --check
+      mcpgen diff 2025-06-18 2025-11-25
 
     Exit status: 0 fine, 1 a finding, 2 the command could not do its work.
     """
@@ -104,4 +105,56 @@ def build(
     if not check:
         command.build(options, say, force=force, refresh=refresh)
     elif not command.check(options, say, refresh=refresh):
+        raise SystemExit(1)
+
+
+@main.command()
+@click.argument("old")
+@click.argument("new")
+@click.option(
+    "--format",
+    type=click.Choice(["text", "markdown", "json", "github"]),
+    default="text",
+    show_default=True,
+    help="How to write the findings.",
+)
+@click.option(
+    "--role",
+    type=click.Choice(["client", "server"]),
+    help="Leave out what breaks only the other side.",
+)
+@click.option(
+    "--method",
+    "methods",
+    multiple=True,
+    metavar="NAME",
+    help="Keep only what reaches this method; repeat for more.",
+)
+@click.option(
+    "--fail-on",
+    type=click.Choice(["breaking", "warning", "any", "never"]),
+    default="breaking",
+    show_default=True,
+    help="The least serious finding that exits 1.",
+)
+@click.option(
+    "--ignore",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="FILE",
+    help="A TOML file of accepted findings.",
+)
+def diff(old: str, new: str, **reporting: Any) -> None:
+    """Show what changes between two revisions, and whom it breaks.
+
+    OLD and NEW are each a bundled date or [DATE=]SOURCE, where SOURCE is a path, a URL
+    or upstream:NAME[@REF].
+
+    \b
+    Examples:
+      mcpgen diff 2025-06-18 2025-11-25
+      mcpgen diff 2026-07-28 upstream:draft --role server --format github
+    """
+    from .commands import diff as command
+
+    if not command.diff(old, new, command.Reporting(**reporting)):
         raise SystemExit(1)

@@ -18,7 +18,7 @@ MODEL_ATTRIBUTES = frozenset("""
 """What a field may not be called: pydantic's own names, and builtins in annotations."""
 
 PACKAGE_NAMES = frozenset("""
-    Field Literal Optional TypeAlias TypeAliasType Union bool dict list str ExactLiteral
+    Field Final Literal Optional TypeAlias TypeAliasType Union bool dict list str AnyError FromEnvelope ExactLiteral
     Integer Json MISSING Model MostSpecific Number ReadAsFirst needs_one_of raised_to
     AnyResult CODEC Codec Envelopes METHODS Message Method REVISION decode encode models
     API Agreement CATALOG ClientNegotiation NegotiationError ProtocolError REVISIONS

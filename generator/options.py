@@ -1,13 +1,12 @@
 """What to build: the command line's options over those in pyproject.toml."""
 
-import tomllib
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from . import bundled
 from .errors import ToolError
-from .sources import Request, decode_text
+from .sources import Request, read_toml
 
 _SETTINGS = {
     "revisions": (list, "a list of strings"),
@@ -56,7 +55,7 @@ def choose_options(
 def _anchored(request: Request, root: Path) -> Request:
     if request.location is None or request.url:
         return request
-    return replace(request, location=str(root / Path(request.location).expanduser()))
+    return replace(request, location=str(root / request.path))
 
 
 def _project_settings() -> tuple[Path, dict[str, Any]]:
@@ -64,12 +63,7 @@ def _project_settings() -> tuple[Path, dict[str, Any]]:
     for height in range(len(Path.cwd().parts)):
         path = Path(*[".."] * height, "pyproject.toml")
         if path.is_file():
-            try:
-                tool = tomllib.loads(decode_text(path.read_bytes(), path)).get(
-                    "tool", {}
-                )
-            except tomllib.TOMLDecodeError as error:
-                raise ToolError(f"{path}: broken TOML: {error}") from None
+            tool = read_toml(path).get("tool")
             if isinstance(tool, dict) and "mcpgen" in tool:
                 return path.parent, _checked(tool["mcpgen"], f"{path}: [tool.mcpgen]")
             break
@@ -88,4 +82,6 @@ def _checked(settings: Any, where: str) -> dict[str, Any]:
             raise ToolError(f"{where}: {key} must be {wanted}, with any date in quotes")
         if value in ("", []):
             raise ToolError(f"{where}: {key} is empty")
+        if isinstance(value, str) and "\0" in value:
+            raise ToolError(f"{where}: {key} holds a NUL character")
     return settings

@@ -88,6 +88,9 @@ class Object(Shape):
     needs_one_of: tuple[tuple[str, ...], ...] = ()
     """Groups of optional members, of each of which at least one must be present."""
 
+    def shape_of(self, name: str) -> Shape:
+        return self.members[name].shape if name in self.members else self.extra
+
 
 @dataclass(frozen=True)
 class Union(Shape):
@@ -170,6 +173,22 @@ def arms_of(shape: Shape, definitions: Definitions) -> list[Shape]:
 
     collect(shape)
     return arms
+
+
+def is_any_json(shape: Shape, definitions: Definitions) -> bool:
+    """Say whether `shape` is a recursive way to spell "any value"."""
+    if not isinstance(whole := resolve(shape, definitions), Union):
+        return False
+    arms = [
+        map_children(
+            resolve(arm, definitions),
+            lambda _, child: (
+                ANYTHING if resolve(child, definitions) is whole else child
+            ),
+        )
+        for arm in arms_of(whole, definitions)
+    ]
+    return all(kind in arms for kind in EVERY_KIND)
 
 
 def constant_of(shape: Shape, name: str, definitions: Definitions) -> Scalar | None:

@@ -2,7 +2,9 @@
 
 import datetime
 import json
+import os
 import re
+import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
@@ -73,6 +75,11 @@ class Request:
         return None
 
     @property
+    def path(self) -> Path:
+        """The file to read, where there is a location and it is no URL."""
+        return Path(os.path.expanduser(str(self.location)))
+
+    @property
     def label(self) -> str:
         """The location, without the credentials or query that a URL may hold."""
         if self.location is None or self.url != self.location:
@@ -86,7 +93,7 @@ class Request:
         if self.location is None:
             return Source.bundled(str(self.date))
         try:
-            data = _download(self.url) if self.url else _read(Path(self.location))
+            data = _download(self.url) if self.url else _read(self.path)
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", None) or error
             verb = "download" if self.url else "read"
@@ -102,6 +109,13 @@ def decode_text(data: bytes, label: object) -> str:
         return data.decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError as error:
         raise ToolError(f"{label} is not UTF-8 at byte {error.start}") from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(decode_text(path.read_bytes(), path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise ToolError(f"{path}: broken TOML: {error}") from None
 
 
 def parse_json(text: str) -> Any:
@@ -130,7 +144,7 @@ def _is_date(text: str) -> bool:
 
 
 def _read(path: Path) -> bytes:
-    with path.expanduser().open("rb") as file:
+    with path.open("rb") as file:
         return file.read(LARGEST + 1)
 
 

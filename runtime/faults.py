@@ -50,8 +50,13 @@ def explain(error: ValidationError, value: Any, *root: str | int) -> str:
         if all(len(arm[0]["loc"]) == end for end, arm in arms):
             break
         depth, faults = min(arms, key=lambda arm: _distance(*arm))
-        step = faults[0]["loc"][depth]
+        # A wrong tag explains the other faults, so it goes first.
+        step = min(faults, key=lambda f: f["type"] != "literal_error")["loc"][depth]
         faults = [fault for fault in faults if fault["loc"][depth:][:1] == (step,)]
+        tags = [f for end, arm in arms for f in arm if f["loc"][end:] == (step,)]
+        if faults[0] in tags and all(f["type"] == "literal_error" for f in tags):
+            path, faults = [*path, step], tags  # no arm has this tag, so name them all
+            break
         value = value.get(step) if isinstance(value, dict) else value[step]
         path.append(step)
         depth += 1

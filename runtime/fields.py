@@ -10,6 +10,7 @@ from pydantic import MISSING as MISSING
 from pydantic import (
     AfterValidator,
     BaseModel,
+    Field,
     GetCoreSchemaHandler,
     GetPydanticSchema,
     model_validator,
@@ -119,7 +120,7 @@ MostSpecific = GetPydanticSchema(_most_specific)
 def _read_as_first(source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
     arms = get_args(source) or (source,)
     first = handler.generate_schema(arms[0])
-    built = core_schema.is_instance_schema(arms, cls_repr="result of this revision")
+    built = core_schema.is_instance_schema(arms, cls_repr="model of this revision")
     return core_schema.json_or_python_schema(
         first,
         core_schema.union_schema([built, first], mode="left_to_right"),
@@ -132,17 +133,24 @@ ReadAsFirst = GetPydanticSchema(_read_as_first)
 
 
 def _exact_literal(source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+    arms = get_args(source)  # of the Literal itself, or of `Literal[...] | None`
+    choices = arms if get_origin(source) is Literal else (*get_args(arms[0]), None)
+
     def match(value: Any) -> Any:
-        for choice in get_args(source):
+        for choice in choices:
             if choice == value and isinstance(choice, bool) == isinstance(value, bool):
                 return choice
-        raise ValueError(f"Input should be one of {list(get_args(source))}")
+        raise ValueError(f"Input should be one of {list(choices)}")
 
     return core_schema.no_info_before_validator_function(match, handler(source))
 
 
 ExactLiteral = GetPydanticSchema(_exact_literal)
 """Marks a Literal in which true must not pass for 1, nor 0 for false."""
+
+
+FromEnvelope = Field(default=None)
+"""Marks an id that every whole message has, though the definition alone needs none."""
 
 
 def raised_to(minimum: int) -> AfterValidator:
@@ -155,7 +163,7 @@ def needs_one_of(*names: str) -> Callable[..., Any]:
 
     def check(model: BaseModel) -> BaseModel:
         fields = [(type(model).model_fields[n], getattr(model, n)) for n in names]
-        if all(value is MISSING or value is field.default for field, value in fields):
+        if all(v is (MISSING if f.default is MISSING else None) for f, v in fields):
             aliases = " or ".join(str(field.alias) for field, _ in fields)
             raise ValueError(f"Input should have {aliases}")
         return model

@@ -104,6 +104,7 @@ class ClientNegotiation(_Negotiation):
         self._waiting: dict[str | int | None, tuple[str, str]] = {}
         self._fell_back = False
         self._retried = False
+        self._refusal: NegotiationError | None = None
 
     def start(self, *, probe: bool = True) -> list[JsonObject]:
         """Return the opening request. `probe=False` goes straight to `initialize`."""
@@ -123,19 +124,25 @@ class ClientNegotiation(_Negotiation):
         method, revision = self._waiting.pop(id)
         code = dig(message, "error", "code")
         supported = dig(message, "error", "data", "supported")
-        if isinstance(supported, list) and (
-            code == UNSUPPORTED_VERSION
-            or (code == INVALID_PARAMS and method == INITIALIZE)
-        ):
-            return self._retry(supported)
+        listed = supported if isinstance(supported, list) else None
+        if code == UNSUPPORTED_VERSION and (listed or self._stateless):
+            return self._retry(listed or self._stateless)
+        if code == INVALID_PARAMS and method == INITIALIZE and listed:
+            return self._retry(listed)
         if method == DISCOVER:
             return self._discovered(message, revision)
-        return self._initialized(message)
+        try:
+            return self._initialized(message)
+        except NegotiationError as refusal:
+            if "result" in message or not self._waiting:
+                raise
+            self._refusal = refusal  # a new server may yet answer the probe
+            return []
 
     def timeout(self) -> list[JsonObject]:
         """Take the news that the server has been silent for too long."""
         if self._fell_back or self._retried:
-            raise NegotiationError("The server did not answer.")
+            raise self._refusal or NegotiationError("The server did not answer.")
         return self._fall_back("stayed silent")
 
     def meta(self, revision: str) -> JsonObject:
@@ -177,11 +184,14 @@ class ClientNegotiation(_Negotiation):
         revision = self._choose(supported)
         if self._retried:
             raise NegotiationError(f"The server lists {revision} but refuses it.")
+        if revision in self._handshake and self._fallback_is_waiting():
+            return []
         self._retried = True
-        if revision in self._handshake and self._waiting:
-            return []  # the fallback is already on its way
         self._waiting.clear()
         return self._open(revision)
+
+    def _fallback_is_waiting(self) -> bool:
+        return any(method == INITIALIZE for method, _ in self._waiting.values())
 
     def _discovered(self, message: JsonObject, asked: str) -> list[JsonObject]:
         try:
@@ -189,6 +199,8 @@ class ClientNegotiation(_Negotiation):
         except NegotiationError:
             if self._waiting:
                 return []
+            if self._refusal:
+                raise self._refusal from None
             if self._retried:
                 raise
             return self._fall_back("failed")

@@ -22,7 +22,7 @@ from .model import Model, dump, validator_of
 from .table import Envelopes, Method, Side
 
 Decoded = TypeVar("Decoded")
-Answers: TypeAlias = str | Mapping[str | int, str] | None
+Answers: TypeAlias = str | Mapping[Any, str] | None
 
 _METHOD = re.compile(rb'"method": ?+"([^"]*+)')
 _SHORT = 2048
@@ -212,12 +212,19 @@ class Codec(Generic[Decoded]):
         if not single.jsonrpc or (kind == "request" and single.id is None):
             wanted = "jsonrpc and an id" if kind == "request" else "jsonrpc"
             raise ValueError(f"A {type(message).__name__} needs {wanted} to be sent.")
+        if kind == "notification" and "id" in (single.model_extra or ()):
+            raise ValueError(f"A {type(message).__name__} cannot have an id.")
         return dump(single, warnings="error")
 
     def _inherited_kind(self, model: type) -> str:
         for base in model.__mro__:
             if base in self._kinds:
                 return self._kinds[base]
+            # Some definitions are whole responses: CallToolResultResponse.
+            if base.__module__ == self.envelopes.result.__module__:
+                fields = getattr(base, "model_fields", {})
+                if "jsonrpc" in fields and fields.keys() & {"result", "error"}:
+                    return "response"
         name = f"{model.__module__}.{model.__name__}"
         raise TypeError(f"{name} is not a JSON-RPC message of {self.revision}.")
 

@@ -8,7 +8,7 @@ inside an emoji, and it writes NaN and the infinities, which JSON does not have.
 import json
 from typing import Any
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_jsonable_python
 
 from .errors import PARSE_ERROR, ProtocolError
 
@@ -40,7 +40,13 @@ def respell(text: bytes | bytearray | str) -> str:
 
 def write_mended(value: Any, indent: int | None = None) -> str:
     """Write JSON data the slow way, with U+FFFD for each lone surrogate."""
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), indent=indent)
+    text = json.dumps(
+        value,
+        ensure_ascii=False,
+        separators=(",", ":"),
+        indent=indent,
+        default=to_jsonable_python,
+    )
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 

@@ -72,6 +72,18 @@ else:
     class _Base(BaseModel, metaclass=_Constructing, defer_build=True):
         __pydantic_extra__: dict[str, Json]
 
+        def __setattr__(self, name, value):
+            if name.startswith("_"):
+                return super().__setattr__(name, value)
+            if name not in type(self).model_fields:
+                raise AttributeError(f"{type(self).__name__} has no field {name!r}")
+            # pydantic would let an unknown member overwrite the field of its name.
+            extra, self.__pydantic_extra__ = self.__pydantic_extra__, None
+            try:
+                super().__setattr__(name, value)
+            finally:
+                self.__pydantic_extra__ = extra
+
 
 class Model(_Base):
     """A JSON object of the protocol. Members it does not know are in `model_extra`."""
@@ -138,11 +150,11 @@ def dump(model: Model, **options: Any) -> bytes:
     """Write `model` as UTF-8 wire text."""
     try:
         text = model.__pydantic_serializer__.to_json(model, **options)
-    except PydanticSerializationError as error:
+    except (PydanticSerializationError, UnicodeEncodeError) as error:
         if "surrogates" not in str(error):
             raise
         indent = options.pop("indent", None)
         options.pop("ensure_ascii", None)
-        data = model.model_dump(mode="json", **options)
+        data = model.model_dump(**options)
         text = jsontext.write_mended(data, indent).encode()
     return jsontext.finite(text)

@@ -6,7 +6,14 @@ from typing import Literal, TypeAlias
 
 from pydantic import MISSING, Field
 
-from .._runtime.fields import Integer, Json, MostSpecific, Number, ReadAsFirst
+from .._runtime.fields import (
+    FromEnvelope,
+    Integer,
+    Json,
+    MostSpecific,
+    Number,
+    ReadAsFirst,
+)
 from .._runtime.model import Model
 
 
@@ -74,6 +81,7 @@ class InitializedNotification(Model):
     """Tells the server that the handshake is over and normal traffic can start."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["notifications/initialized"] = "notifications/initialized"
     params: NotificationParams | None = None
     """Parameters that any notification may carry."""
@@ -157,6 +165,7 @@ class CancelledNotification(Model):
     """Withdraws a request that the sender made earlier; either side may send it."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["notifications/cancelled"] = "notifications/cancelled"
     params: CancelledNotificationParams
     """Which request is withdrawn, and why."""
@@ -182,6 +191,7 @@ class ProgressNotification(Model):
     """Reports how far a running request has got; either side may send it."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["notifications/progress"] = "notifications/progress"
     params: ProgressNotificationParams
     """One report on the progress of a request."""
@@ -261,6 +271,7 @@ class ToolListChangedNotification(Model):
     """Tells the client that its copy of the tool list is out of date."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["notifications/tools/list_changed"] = (
         "notifications/tools/list_changed"
     )
@@ -353,6 +364,7 @@ class ResourceUpdatedNotification(Model):
     """Tells the client that a resource it watches has changed."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["notifications/resources/updated"] = (
         "notifications/resources/updated"
     )
@@ -364,6 +376,7 @@ class ResourceListChangedNotification(Model):
     """Tells the client that its copy of the resource list is out of date."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["notifications/resources/list_changed"] = (
         "notifications/resources/list_changed"
     )
@@ -385,6 +398,7 @@ class PromptListChangedNotification(Model):
     """Tells the client that its copy of the prompt list is out of date."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["notifications/prompts/list_changed"] = (
         "notifications/prompts/list_changed"
     )
@@ -461,6 +475,7 @@ class LoggingMessageNotification(Model):
     """Delivers one of the server's log entries to the client."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["notifications/message"] = "notifications/message"
     params: LoggingMessageNotificationParams
     """One log entry."""
@@ -517,6 +532,7 @@ class RootsListChangedNotification(Model):
     """Tells the server that its copy of the root list is out of date."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["notifications/roots/list_changed"] = (
         "notifications/roots/list_changed"
     )
@@ -627,7 +643,9 @@ class InitializeRequest(Model):
     """The client's opening request, which settles the revision and capabilities."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
-    id: RequestId | None = None
+    """The envelope requires it, though this definition alone does not."""
+    id: typing.Annotated[RequestId, FromEnvelope]
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["initialize"] = "initialize"
     params: InitializeRequestParams
     """What the client says about itself when it opens a session."""
@@ -649,7 +667,9 @@ class PingRequest(Model):
     """Checks that the peer is still responding; either side may send it."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
-    id: RequestId | None = None
+    """The envelope requires it, though this definition alone does not."""
+    id: typing.Annotated[RequestId, FromEnvelope]
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["ping"] = "ping"
     params: RequestParams | None = None
     """Parameters that any request may carry."""
@@ -673,7 +693,9 @@ class ListToolsRequest(Model):
     """Asks the server which tools it offers."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
-    id: RequestId | None = None
+    """The envelope requires it, though this definition alone does not."""
+    id: typing.Annotated[RequestId, FromEnvelope]
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["tools/list"] = "tools/list"
     params: PaginatedRequestParams | None = None
     """Selects the page of a list to return."""
@@ -693,7 +715,9 @@ class CallToolRequest(Model):
     """Asks the server to run one of its tools."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
-    id: RequestId | None = None
+    """The envelope requires it, though this definition alone does not."""
+    id: typing.Annotated[RequestId, FromEnvelope]
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["tools/call"] = "tools/call"
     params: CallToolRequestParams
     """Which tool to run, and with what arguments."""
@@ -718,7 +742,9 @@ class ListResourcesRequest(Model):
     """Asks the server which resources it offers."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
-    id: RequestId | None = None
+    """The envelope requires it, though this definition alone does not."""
+    id: typing.Annotated[RequestId, FromEnvelope]
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["resources/list"] = "resources/list"
     params: PaginatedRequestParams | None = None
     """Selects the page of a list to return."""
@@ -728,7 +754,9 @@ class ListResourceTemplatesRequest(Model):
     """Asks the server which resource templates it offers."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
-    id: RequestId | None = None
+    """The envelope requires it, though this definition alone does not."""
+    id: typing.Annotated[RequestId, FromEnvelope]
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["resources/templates/list"] = "resources/templates/list"
     params: PaginatedRequestParams | None = None
     """Selects the page of a list to return."""
@@ -746,7 +774,9 @@ class ReadResourceRequest(Model):
     """Asks the server for a resource's contents."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
-    id: RequestId | None = None
+    """The envelope requires it, though this definition alone does not."""
+    id: typing.Annotated[RequestId, FromEnvelope]
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["resources/read"] = "resources/read"
     params: ReadResourceRequestParams
     """Which resource to read."""
@@ -772,7 +802,9 @@ class SubscribeRequest(Model):
     """Asks the server to announce changes to one resource."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
-    id: RequestId | None = None
+    """The envelope requires it, though this definition alone does not."""
+    id: typing.Annotated[RequestId, FromEnvelope]
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["resources/subscribe"] = "resources/subscribe"
     params: SubscribeRequestParams
     """Which resource to watch."""
@@ -790,7 +822,9 @@ class UnsubscribeRequest(Model):
     """Asks the server to stop announcing changes to one resource."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
-    id: RequestId | None = None
+    """The envelope requires it, though this definition alone does not."""
+    id: typing.Annotated[RequestId, FromEnvelope]
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["resources/unsubscribe"] = "resources/unsubscribe"
     params: UnsubscribeRequestParams
     """Which resource to stop watching."""
@@ -817,7 +851,9 @@ class ListPromptsRequest(Model):
     """Asks the server which prompts it offers."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
-    id: RequestId | None = None
+    """The envelope requires it, though this definition alone does not."""
+    id: typing.Annotated[RequestId, FromEnvelope]
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["prompts/list"] = "prompts/list"
     params: PaginatedRequestParams | None = None
     """Selects the page of a list to return."""
@@ -846,7 +882,9 @@ class GetPromptRequest(Model):
     """Asks the server to expand a prompt into messages."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
-    id: RequestId | None = None
+    """The envelope requires it, though this definition alone does not."""
+    id: typing.Annotated[RequestId, FromEnvelope]
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["prompts/get"] = "prompts/get"
     params: GetPromptRequestParams
     """Which prompt to expand, and with what arguments."""
@@ -876,7 +914,9 @@ class CompleteRequest(Model):
     """Asks the server to suggest values for a partly typed argument."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
-    id: RequestId | None = None
+    """The envelope requires it, though this definition alone does not."""
+    id: typing.Annotated[RequestId, FromEnvelope]
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["completion/complete"] = "completion/complete"
     params: CompleteRequestParams
     """Which argument to suggest values for."""
@@ -895,7 +935,9 @@ class SetLevelRequest(Model):
     """Tells the server how much to log to this client."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
-    id: RequestId | None = None
+    """The envelope requires it, though this definition alone does not."""
+    id: typing.Annotated[RequestId, FromEnvelope]
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["logging/setLevel"] = "logging/setLevel"
     params: SetLevelRequestParams
     """The threshold for log messages."""
@@ -940,7 +982,9 @@ class CreateMessageRequest(Model):
     """Asks the client to have a language model write the next message."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
-    id: RequestId | None = None
+    """The envelope requires it, though this definition alone does not."""
+    id: typing.Annotated[RequestId, FromEnvelope]
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["sampling/createMessage"] = "sampling/createMessage"
     params: CreateMessageRequestParams
     """The conversation to continue, and settings for the model."""
@@ -950,7 +994,9 @@ class ListRootsRequest(Model):
     """Asks the client which directories and files to work in."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
-    id: RequestId | None = None
+    """The envelope requires it, though this definition alone does not."""
+    id: typing.Annotated[RequestId, FromEnvelope]
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["roots/list"] = "roots/list"
     params: RequestParams | None = None
     """Parameters that any request may carry."""
@@ -1012,7 +1058,7 @@ AnyResult: TypeAlias = typing.Annotated[
     | ListToolsResult,
     ReadAsFirst,
 ]
-"""The result of any method. Plain data is read as the first arm."""
+"""Any result of this revision. Plain data reads as the first."""
 
 
 class JSONRPCResponse(Model):

@@ -5,7 +5,14 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import MISSING, Field
 
-from .._runtime.fields import Integer, Json, MostSpecific, Number, ReadAsFirst
+from .._runtime.fields import (
+    FromEnvelope,
+    Integer,
+    Json,
+    MostSpecific,
+    Number,
+    ReadAsFirst,
+)
 from .._runtime.model import Model
 
 
@@ -85,6 +92,7 @@ class InitializedNotification(Model):
     """Tells the server that the handshake is over and normal traffic can start."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["notifications/initialized"] = "notifications/initialized"
     params: NotificationParams | None = None
     """Parameters that any notification may carry."""
@@ -174,6 +182,7 @@ class CancelledNotification(Model):
     """Withdraws a request that the sender made earlier; either side may send it."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["notifications/cancelled"] = "notifications/cancelled"
     params: CancelledNotificationParams
     """Which request is withdrawn, and why."""
@@ -201,6 +210,7 @@ class ProgressNotification(Model):
     """Reports how far a running request has got; either side may send it."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["notifications/progress"] = "notifications/progress"
     params: ProgressNotificationParams
     """One report on the progress of a request."""
@@ -320,6 +330,7 @@ class ToolListChangedNotification(Model):
     """Tells the client that its copy of the tool list is out of date."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["notifications/tools/list_changed"] = (
         "notifications/tools/list_changed"
     )
@@ -424,6 +435,7 @@ class ResourceUpdatedNotification(Model):
     """Tells the client that a resource it watches has changed."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["notifications/resources/updated"] = (
         "notifications/resources/updated"
     )
@@ -435,6 +447,7 @@ class ResourceListChangedNotification(Model):
     """Tells the client that its copy of the resource list is out of date."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["notifications/resources/list_changed"] = (
         "notifications/resources/list_changed"
     )
@@ -458,6 +471,7 @@ class PromptListChangedNotification(Model):
     """Tells the client that its copy of the prompt list is out of date."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["notifications/prompts/list_changed"] = (
         "notifications/prompts/list_changed"
     )
@@ -546,6 +560,7 @@ class LoggingMessageNotification(Model):
     """Delivers one of the server's log entries to the client."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["notifications/message"] = "notifications/message"
     params: LoggingMessageNotificationParams
     """One log entry."""
@@ -604,6 +619,7 @@ class RootsListChangedNotification(Model):
     """Tells the server that its copy of the root list is out of date."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["notifications/roots/list_changed"] = (
         "notifications/roots/list_changed"
     )
@@ -781,7 +797,9 @@ class InitializeRequest(Model):
     """The client's opening request, which settles the revision and capabilities."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
-    id: RequestId | None = None
+    """The envelope requires it, though this definition alone does not."""
+    id: Annotated[RequestId, FromEnvelope]
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["initialize"] = "initialize"
     params: InitializeRequestParams
     """What the client says about itself when it opens a session."""
@@ -803,7 +821,9 @@ class PingRequest(Model):
     """Checks that the peer is still responding; either side may send it."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
-    id: RequestId | None = None
+    """The envelope requires it, though this definition alone does not."""
+    id: Annotated[RequestId, FromEnvelope]
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["ping"] = "ping"
     params: RequestParams | None = None
     """Parameters that any request may carry."""
@@ -852,7 +872,9 @@ class ListToolsRequest(Model):
     """Asks the server which tools it offers."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
-    id: RequestId | None = None
+    """The envelope requires it, though this definition alone does not."""
+    id: Annotated[RequestId, FromEnvelope]
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["tools/list"] = "tools/list"
     params: PaginatedRequestParams | None = None
     """Selects the page of a list to return."""
@@ -881,7 +903,9 @@ class CallToolRequest(Model):
     """Asks the server to run one of its tools."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
-    id: RequestId | None = None
+    """The envelope requires it, though this definition alone does not."""
+    id: Annotated[RequestId, FromEnvelope]
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["tools/call"] = "tools/call"
     params: CallToolRequestParams
     """Which tool to run, and with what arguments."""
@@ -891,7 +915,9 @@ class ListResourcesRequest(Model):
     """Asks the server which resources it offers."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
-    id: RequestId | None = None
+    """The envelope requires it, though this definition alone does not."""
+    id: Annotated[RequestId, FromEnvelope]
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["resources/list"] = "resources/list"
     params: PaginatedRequestParams | None = None
     """Selects the page of a list to return."""
@@ -901,7 +927,9 @@ class ListResourceTemplatesRequest(Model):
     """Asks the server which resource templates it offers."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
-    id: RequestId | None = None
+    """The envelope requires it, though this definition alone does not."""
+    id: Annotated[RequestId, FromEnvelope]
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["resources/templates/list"] = "resources/templates/list"
     params: PaginatedRequestParams | None = None
     """Selects the page of a list to return."""
@@ -919,7 +947,9 @@ class ReadResourceRequest(Model):
     """Asks the server for a resource's contents."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
-    id: RequestId | None = None
+    """The envelope requires it, though this definition alone does not."""
+    id: Annotated[RequestId, FromEnvelope]
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["resources/read"] = "resources/read"
     params: ReadResourceRequestParams
     """Which resource to read."""
@@ -945,7 +975,9 @@ class SubscribeRequest(Model):
     """Asks the server to announce changes to one resource."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
-    id: RequestId | None = None
+    """The envelope requires it, though this definition alone does not."""
+    id: Annotated[RequestId, FromEnvelope]
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["resources/subscribe"] = "resources/subscribe"
     params: SubscribeRequestParams
     """Which resource to watch."""
@@ -963,7 +995,9 @@ class UnsubscribeRequest(Model):
     """Asks the server to stop announcing changes to one resource."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
-    id: RequestId | None = None
+    """The envelope requires it, though this definition alone does not."""
+    id: Annotated[RequestId, FromEnvelope]
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["resources/unsubscribe"] = "resources/unsubscribe"
     params: UnsubscribeRequestParams
     """Which resource to stop watching."""
@@ -987,7 +1021,9 @@ class ListPromptsRequest(Model):
     """Asks the server which prompts it offers."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
-    id: RequestId | None = None
+    """The envelope requires it, though this definition alone does not."""
+    id: Annotated[RequestId, FromEnvelope]
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["prompts/list"] = "prompts/list"
     params: PaginatedRequestParams | None = None
     """Selects the page of a list to return."""
@@ -1016,7 +1052,9 @@ class GetPromptRequest(Model):
     """Asks the server to expand a prompt into messages."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
-    id: RequestId | None = None
+    """The envelope requires it, though this definition alone does not."""
+    id: Annotated[RequestId, FromEnvelope]
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["prompts/get"] = "prompts/get"
     params: GetPromptRequestParams
     """Which prompt to expand, and with what arguments."""
@@ -1039,7 +1077,9 @@ class CompleteRequest(Model):
     """Asks the server to suggest values for a partly typed argument."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
-    id: RequestId | None = None
+    """The envelope requires it, though this definition alone does not."""
+    id: Annotated[RequestId, FromEnvelope]
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["completion/complete"] = "completion/complete"
     params: CompleteRequestParams
     """Which argument to suggest values for."""
@@ -1058,7 +1098,9 @@ class SetLevelRequest(Model):
     """Tells the server how much to log to this client."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
-    id: RequestId | None = None
+    """The envelope requires it, though this definition alone does not."""
+    id: Annotated[RequestId, FromEnvelope]
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["logging/setLevel"] = "logging/setLevel"
     params: SetLevelRequestParams
     """The threshold for log messages."""
@@ -1103,7 +1145,9 @@ class CreateMessageRequest(Model):
     """Asks the client to have a language model write the next message."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
-    id: RequestId | None = None
+    """The envelope requires it, though this definition alone does not."""
+    id: Annotated[RequestId, FromEnvelope]
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["sampling/createMessage"] = "sampling/createMessage"
     params: CreateMessageRequestParams
     """The conversation to continue, and settings for the model."""
@@ -1113,7 +1157,9 @@ class ListRootsRequest(Model):
     """Asks the client which directories and files to work in."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
-    id: RequestId | None = None
+    """The envelope requires it, though this definition alone does not."""
+    id: Annotated[RequestId, FromEnvelope]
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["roots/list"] = "roots/list"
     params: RequestParams | None = None
     """Parameters that any request may carry."""
@@ -1208,7 +1254,9 @@ class ElicitRequest(Model):
     """Asks the client to collect information from the user. Added in 2025-06-18."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
-    id: RequestId | None = None
+    """The envelope requires it, though this definition alone does not."""
+    id: Annotated[RequestId, FromEnvelope]
+    """The envelope requires it, though this definition alone does not."""
     method: Literal["elicitation/create"] = "elicitation/create"
     params: ElicitRequestParams
     """A form for the user to fill in; never use one for secrets."""
@@ -1253,7 +1301,7 @@ AnyResult: TypeAlias = Annotated[
     | ListToolsResult,
     ReadAsFirst,
 ]
-"""The result of any method. Plain data is read as the first arm."""
+"""Any result of this revision. Plain data reads as the first."""
 
 
 class JSONRPCResponse(Model):

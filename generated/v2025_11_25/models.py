@@ -994,15 +994,6 @@ class JSONRPCRequest(Model):
     params: dict[str, Json] | None = None
 
 
-class JSONRPCErrorResponse(Model):
-    """The envelope of the answer to a request that failed. Added in 2025-11-25."""
-
-    jsonrpc: Literal["2.0"] = "2.0"
-    id: RequestId | MISSING | None = MISSING
-    """The id of the failed request; null or absent if it is unknown."""
-    error: Error
-
-
 class RequestMetaObject(Model):
     """Metadata that travels with a request."""
 
@@ -1775,6 +1766,22 @@ ServerResult: TypeAlias = Annotated[
 """Any result that a server can return."""
 
 
+AnyError: TypeAlias = Annotated[Error | URLElicitationRequiredErrorObject, ReadAsFirst]
+"""
+Any error of this revision. Plain data reads as the first. Added in
+2025-11-25.
+"""
+
+
+class JSONRPCErrorResponse(Model):
+    """The envelope of the answer to a request that failed. Added in 2025-11-25."""
+
+    jsonrpc: Literal["2.0"] = "2.0"
+    id: RequestId | MISSING | None = MISSING
+    """The id of the failed request; null or absent if it is unknown."""
+    error: AnyError
+
+
 SamplingMessageContentBlock: TypeAlias = Annotated[
     TextContent | ImageContent | AudioContent | ToolUseContent | ToolResultContent,
     Field(discriminator="type"),
@@ -1911,7 +1918,7 @@ AnyResult: TypeAlias = Annotated[
     | ListToolsResult,
     ReadAsFirst,
 ]
-"""The result of any method. Plain data is read as the first arm."""
+"""Any result of this revision. Plain data reads as the first."""
 
 
 class JSONRPCResultResponse(Model):

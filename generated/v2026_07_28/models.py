@@ -992,15 +992,6 @@ class JSONRPCRequest(Model):
     params: dict[str, Json] | None = None
 
 
-class JSONRPCErrorResponse(Model):
-    """The envelope of the answer to a request that failed. Added in 2025-11-25."""
-
-    jsonrpc: Literal["2.0"] = "2.0"
-    id: RequestId | MISSING | None = MISSING
-    """The id of the failed request; null or absent if it is unknown."""
-    error: Error
-
-
 class MissingRequiredClientCapabilityErrorObjectData(Model):
     """What the client has to declare."""
 
@@ -1601,6 +1592,33 @@ ServerNotification: TypeAlias = Annotated[
 """Any notification that a server can send."""
 
 
+AnyError: TypeAlias = Annotated[
+    Error
+    | ParseError
+    | InvalidRequestError
+    | MethodNotFoundError
+    | InvalidParamsError
+    | InternalError
+    | HeaderMismatchErrorObject
+    | MissingRequiredClientCapabilityErrorObject
+    | UnsupportedProtocolVersionErrorObject,
+    ReadAsFirst,
+]
+"""
+Any error of this revision. Plain data reads as the first. Added in
+2025-11-25.
+"""
+
+
+class JSONRPCErrorResponse(Model):
+    """The envelope of the answer to a request that failed. Added in 2025-11-25."""
+
+    jsonrpc: Literal["2.0"] = "2.0"
+    id: RequestId | MISSING | None = MISSING
+    """The id of the failed request; null or absent if it is unknown."""
+    error: AnyError
+
+
 class PaginatedRequest(Model):
     """The shape shared by requests that fetch a list page by page."""
 
@@ -2019,7 +2037,7 @@ AnyResult: TypeAlias = Annotated[
     | ListToolsResult,
     ReadAsFirst,
 ]
-"""The result of any method. Plain data is read as the first arm."""
+"""Any result of this revision. Plain data reads as the first."""
 
 
 class JSONRPCResultResponse(Model):

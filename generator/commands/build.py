@@ -36,6 +36,10 @@ def build(options: Options, say: Say, *, force: bool, refresh: bool) -> None:
     for date, request in options.revisions.items():
         saved = None if refresh else _saved_source(folder, options, date)
         sources[date] = saved or request.fetch()
+        if request.url and not saved:
+            say(f"Downloaded {request.label}.")
+        elif request.location and not request.url and folder.owns(request.path):
+            raise ToolError(f"{request.path} belongs to the package: build from a copy")
     inputs = describe_inputs(options, sources)
     if _is_current(folder, inputs):
         say(f"{options.out} is up to date.")
@@ -69,7 +73,7 @@ def check(options: Options, say: Say, *, refresh: bool) -> bool:
         source = _saved_source(folder, options, date) if offline else request.fetch()
         if source is None:
             say(f"{options.out} has no unedited copy of {request.label}.")
-            say(f"Run `mcpgen build` to download it as {_saved_path(date)}.")
+            say(f"Restore {_saved_path(date)}, or run `mcpgen build --force`.")
             return False
         sources[date] = source
     inputs = describe_inputs(options, sources)
@@ -79,9 +83,17 @@ def check(options: Options, say: Say, *, refresh: bool) -> bool:
     files, manifest = _render(options, sources, inputs, lambda _: None)
     files[NAME] = manifest.text()
     drift = find_drift(folder, files)
-    say(
-        f"{options.out} is out of date in {counted(len(drift), 'file')}: run `mcpgen build`."
-    )
+    say(f"{options.out} is out of date in {counted(len(drift), 'file')}.")
+    foreign = [
+        p
+        for p, how in drift.items()
+        if how == "left over" and not folder.is_recorded(p)
+    ]
+    if foreign:
+        say(f"Move these out, as no build will: {', '.join(foreign)}")
+    if len(foreign) < len(drift):
+        flags = " --refresh" * refresh + " --force" * ("edited" in drift.values())
+        say(f"To mend it, run `mcpgen build{flags}`.")
     if before and before.unfinished is not None:
         say("Its last build did not finish.")
     elif before and _flags(before) != _flags(manifest):
@@ -103,13 +115,9 @@ def _saved_source(folder: Folder, options: Options, date: str) -> Source | None:
     """Return the copy that an earlier build saved of the same download."""
     url, path = options.revisions[date].url, _saved_path(date)
     recorded = folder.manifest.revisions.get(date, {}) if folder.manifest else {}
-    content = folder.read(path) if url and recorded.get("url") == digest(url) else None
-    if (
-        content
-        and folder.manifest
-        and digest(content) == folder.manifest.files.get(path)
-    ):
-        return Source(date, str(folder.root / path), decode_text(content, path))
+    if url and recorded.get("url") == digest(url) and folder.is_untouched(path):
+        text = decode_text(folder.read(path) or b"", path)
+        return Source(date, str(folder.root / path), text)
     return None
 
 
@@ -139,6 +147,11 @@ def _render(
             label = sources[revision.date].label
             if revision.unread:
                 raise ToolError(f"{label}: no model can honour {revision.unread[0]}")
+            for name, method in revision.methods.items():
+                if len(spellings := sorted({*method.spellings.values()})) > 1:
+                    raise ToolError(
+                        f"{label}: {' and '.join(spellings)} both define {name}"
+                    )
             if revision.like != revision.date:
                 say(f"{revision.date} is new: it takes the errata of {revision.like}.")
             for erratum in revision.errata:

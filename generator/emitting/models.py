@@ -20,6 +20,7 @@ from .. import bundled
 from ..errors import ToolError
 from ..names import field_names, needs_alias
 from ..reading.inline import is_choice_of_classes, is_class, is_constrained
+from ..reading.intersection import admits
 from ..shapes import (
     ANYTHING,
     NOTHING,
@@ -42,7 +43,7 @@ from ..shapes import (
     walk,
 )
 from ..text import printable
-from .view import ANY_RESULT
+from .view import FROM_ENVELOPE, HELD
 
 _DOCSTRING_WIDTH = 78
 _BOUNDS = {
@@ -155,7 +156,7 @@ class _Plan:
 
     def _alias(self, name: str, shape: Shape) -> dict[str, Any]:
         marks = self._constraints(shape)
-        if name == ANY_RESULT:
+        if name in HELD:
             marks = [self._use("ReadAsFirst")]
         elif is_choice_of_classes(shape, self._definitions):
             arms = arms_of(shape, self._definitions)
@@ -176,8 +177,8 @@ class _Plan:
             tags = {constant_of(arm, key, self._definitions) for arm in classes}
             if len(tags) == len(arms) and all(isinstance(tag, str) for tag in tags):
                 fields = {field_names(arm, self._class_names)[key] for arm in classes}
-                if len(fields) == 1 and all(a.members[key].required for a in classes):
-                    return f"{self._use('Field')}(discriminator={fields.pop()!r})"
+                if fields == {key} and all(a.members[key].required for a in classes):
+                    return f"{self._use('Field')}(discriminator={key!r})"
         return self._use("MostSpecific")
 
     def _contains_itself(self, name: str) -> bool:
@@ -193,7 +194,7 @@ class _Plan:
 
     def _class(self, name: str, shape: Object) -> dict[str, Any]:
         fields = field_names(shape, self._class_names)
-        assumed = _assumed_values(shape)
+        assumed = _assumed_values(shape, self._definitions)
         class_added = self._added_in(name, None)
         properties, layouts = {}, {}
         for key, member in shape.members.items():
@@ -247,6 +248,10 @@ class _Plan:
         ]
         if member.required:
             schema = self._type(shape)
+        elif shape.description == FROM_ENVELOPE and default is None:
+            return self._type(shape), {
+                "marks": self._annotating([self._use("FromEnvelope")])
+            }
         elif ANYTHING in arms:
             schema, default = self._type(shape), self._use("MISSING")
         elif Null() in arms:
@@ -321,10 +326,13 @@ class _Plan:
         return dict(_NULL)
 
 
-def _assumed_values(shape: Object) -> dict[str, Any]:
+def _assumed_values(shape: Object, definitions: Definitions) -> dict[str, Any]:
     """Return the values that the protocol assumes for required members of `shape`."""
     required = {key for key, member in shape.members.items() if member.required}
-    groups = bundled.side_data("protocol")["defaults"]
     return {
-        k: v for group in groups if group.keys() <= required for k, v in group.items()
+        key: value
+        for group in bundled.side_data("protocol")["defaults"]
+        if group.keys() <= required
+        for key, value in group.items()
+        if admits(resolve(shape.members[key].shape, definitions), value)
     }

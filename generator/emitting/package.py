@@ -18,7 +18,7 @@ from ..shapes import Ref
 from ..vendoring.manifest import BANNER
 from .history import added_in
 from .models import emit_models
-from .view import ANY_RESULT, python_view
+from .view import HELD, python_view
 
 _SESSION_FILES = {"negotiation.py"}
 _IMPORTS = [
@@ -28,8 +28,8 @@ _IMPORTS = [
         "typing_extensions": "TypeAliasType",
     },
     {
-        ".._runtime.fields": "ExactLiteral Integer Json MostSpecific Number ReadAsFirst "
-        "needs_one_of raised_to",
+        ".._runtime.fields": "ExactLiteral FromEnvelope Integer Json MostSpecific Number "
+        "ReadAsFirst needs_one_of raised_to",
         ".._runtime.model": "Model",
     },
 ]
@@ -58,7 +58,7 @@ def render(revisions: Sequence[Revision], options: Options) -> dict[str, str]:
 
 def _revision_files(revision: Revision) -> dict[str, str]:
     definitions = python_view(revision)
-    names = class_names(revision.definitions) | {ANY_RESULT: "AnyResult"}
+    names = class_names(revision.definitions) | HELD
     models = emit_models(definitions, names, partial(added_in, revision))
     imports = [
         [

@@ -6,42 +6,35 @@ from ..reading.inline import is_class
 from ..reading.revision import Revision
 from ..shapes import (
     ANYTHING,
-    EVERY_KIND,
-    Array,
     Member,
     Object,
     Ref,
     Shape,
     Union,
     arms_of,
+    constant_of,
+    is_any_json,
     resolve,
 )
 
-ANY_RESULT = "any result"
-"""The definition of what a response may hold. No schema can clash with it in Python."""
+HELD = {"any result": "AnyResult", "any error": "AnyError"}
+"""The definitions of what a response may hold, with their names in Python."""
+
+FROM_ENVELOPE = "The envelope requires it, though this definition alone does not."
 
 
 def python_view(revision: Revision) -> dict[str, Shape]:
     definitions = {
         name: (
             replace(ANYTHING, description=shape.description)
-            if _is_any_json(name, revision.definitions)
+            if is_any_json(shape, revision.definitions)
             else shape
         )
         for name, shape in revision.definitions.items()
     }
     _add_envelope_members(revision, definitions)
-    _let_responses_hold_typed_results(revision, definitions)
+    _let_responses_hold_typed_models(revision, definitions)
     return definitions
-
-
-def _is_any_json(name: str, definitions: dict[str, Shape]) -> bool:
-    """Say whether a definition is a recursive way to spell "any value"."""
-    if not isinstance(definitions[name], Union):
-        return False
-    arms = [resolve(arm, definitions) for arm in arms_of(Ref(name), definitions)]
-    spelled = {Object: Object(extra=Ref(name)), Array: Array(Ref(name))}
-    return all(kind in arms or spelled.get(type(kind)) in arms for kind in EVERY_KIND)
 
 
 def _add_envelope_members(revision: Revision, definitions: dict[str, Shape]) -> None:
@@ -54,7 +47,9 @@ def _add_envelope_members(revision: Revision, definitions: dict[str, Shape]) -> 
         envelope = definitions[getattr(revision.envelopes, method.kind)]
         if isinstance(message, Object) and isinstance(envelope, Object):
             missing = {
-                name: Member(envelope.members[name].shape)
+                name: Member(
+                    replace(envelope.members[name].shape, description=FROM_ENVELOPE)
+                )
                 for name in ("jsonrpc", "id")
                 if name in envelope.members and name not in message.members
             }
@@ -63,19 +58,27 @@ def _add_envelope_members(revision: Revision, definitions: dict[str, Shape]) -> 
                 definitions[method.message] = replace(message, members=members)
 
 
-def _let_responses_hold_typed_results(
+def _let_responses_hold_typed_models(
     revision: Revision, definitions: dict[str, Shape]
 ) -> None:
-    response = definitions[revision.envelopes.result]
-    assert isinstance(response, Object)
-    result = response.members["result"]
-    arms = [result.shape]
-    for method in revision.methods.values():
-        if not method.embedded:
-            arms += [Ref(name) for name in method.results]
-    arms = arms_of(Union(tuple(arms)), definitions)
-    if all(is_class(resolve(arm, definitions)) for arm in arms):
-        description = "The result of any method. Plain data is read as the first arm."
-        definitions[ANY_RESULT] = Union(tuple(arms), description=description)
-        members = {**response.members, "result": Member(Ref(ANY_RESULT), required=True)}
-        definitions[revision.envelopes.result] = replace(response, members=members)
+    """A response's result or error is declared as the general one, and is any of them."""
+    results = [
+        n for m in revision.methods.values() if not m.embedded for n in m.results
+    ]
+    errors = [
+        n for n in definitions if type(constant_of(Ref(n), "code", definitions)) is int
+    ]
+    for key, specific in ("result", results), ("error", errors):
+        name = getattr(revision.envelopes, key)
+        response = resolve(Ref(name), definitions)
+        assert isinstance(response, Object)
+        choices = Union((response.members[key].shape, *map(Ref, specific)))
+        arms = arms_of(choices, definitions)
+        if len(arms) > 1 and all(is_class(resolve(arm, definitions)) for arm in arms):
+            description = f"Any {key} of this revision. Plain data reads as the first."
+            definitions[f"any {key}"] = Union(tuple(arms), description=description)
+            members = {
+                **response.members,
+                key: Member(Ref(f"any {key}"), required=True),
+            }
+            definitions[name] = replace(response, members=members)

@@ -1,5 +1,6 @@
 """Reads a JSON Schema, in draft-07 or 2020-12, into shapes."""
 
+import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -37,7 +38,8 @@ _DIALECTS = {
 
 _TYPES = ("string", "number", "integer", "boolean", "object", "array", "null")
 _NUMBER = (int, float)
-_SCHEMA = (dict, bool)
+_COUNTS = ("minLength", "maxLength", "minItems", "maxItems")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _VALUES: dict[str, tuple[tuple[type, ...], str]] = {
     "$ref": ((str,), "a string"),
     "type": ((str, list), "a type's name or a list of them"),
@@ -50,9 +52,7 @@ _VALUES: dict[str, tuple[tuple[type, ...], str]] = {
         ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"],
         (_NUMBER, "a number"),
     ),
-    **dict.fromkeys(
-        ["minLength", "maxLength", "minItems", "maxItems"], ((int,), "an integer")
-    ),
+    **dict.fromkeys(_COUNTS, ((int,), "an integer")),
 }
 _SHAPELESS = frozenset("""
     $dynamicRef $recursiveRef contains dependencies dependentRequired dependentSchemas
@@ -195,6 +195,20 @@ class Reader:
             if type(node[keyword]) not in _VALUES[keyword][0]:
                 raise ToolError(f"{pointer}/{keyword} must be {_VALUES[keyword][1]}")
 
+        for keyword in node.keys() & _COUNTS:
+            if not 0 <= node[keyword] < 2**63:
+                raise ToolError(f"{pointer}/{keyword} is out of range")
+        for keyword in node.keys() & {
+            "const",
+            "enum",
+            "pattern",
+            "properties",
+            "required",
+        }:
+            spelled = [*node[keyword]] if keyword == "properties" else node[keyword]
+            if _SURROGATE.search(json.dumps(spelled, ensure_ascii=False)):
+                raise ToolError(f"{pointer}/{keyword} holds a lone surrogate")
+
         def inner(*keys: str | int) -> Shape:
             child, where = node, pointer
             for key in keys:
@@ -274,7 +288,7 @@ def _shapeless(node: dict[str, Any], pointer: str) -> list[str]:
         keywords.append("$id")  # it would change what references mean
     try:
         re.compile(node.get("pattern", ""))
-    except re.error:
+    except (re.error, OverflowError):
         keywords.append("pattern")
     return keywords
 

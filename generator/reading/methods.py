@@ -24,6 +24,8 @@ class Method:
     senders: tuple[str, ...]
     message: str
     """The definition of the whole request or notification."""
+    spellings: dict[str, str]
+    """That definition by sender, as a schema may spell it out for each."""
     params: Shape | None
     results: tuple[str, ...]
     capability: str | None
@@ -85,14 +87,23 @@ def find_methods(definitions: dict[str, Shape]) -> dict[str, Method]:
             params = next(iter(places.find(definitions, [name, "params"])), None)
             results = _results(name, definitions) if kind == "request" else ()
             capability = _capability(method, definitions)
-            row = Method(kind, (sender,), name, params, results, capability, embedded)
+            row = Method(
+                kind,
+                (sender,),
+                name,
+                {sender: name},
+                params,
+                results,
+                capability,
+                embedded,
+            )
             if earlier := methods.get(method):
-                if replace(row, senders=earlier.senders, embedded=False) != earlier:
-                    raise ToolError(
-                        f"{earlier.message} and {name} both define {method}"
-                    )
+                if earlier.kind != kind:
+                    raise ToolError(f"{method} is both a request and a notification")
+                spellings = row.spellings | earlier.spellings
+                row = row if earlier.message in _DIRECTIONS else earlier
                 row = replace(
-                    earlier, senders=tuple(sorted({*earlier.senders, sender}))
+                    row, senders=tuple(sorted(spellings)), spellings=spellings
                 )
             methods[method] = row
     return dict(sorted(methods.items()))
@@ -108,7 +119,8 @@ def _results(request: str, definitions: dict[str, Shape]) -> tuple[str, ...]:
     if not isinstance(resolve(Ref(results[0]), definitions), Object):
         results = list(_named_arms(Ref(results[0]), definitions))
     for shape in places.find(definitions, [f"{own}Response", "result"]):
-        results += [a.name for a in arms_of(shape, definitions) if isinstance(a, Ref)]
+        stated = [a.name for a in arms_of(shape, definitions) if isinstance(a, Ref)]
+        results = sorted(stated, key=lambda name: name != own) or results
     for member, result in bundled.side_data("protocol")["extra_results"].items():
         if result in definitions and places.find(
             definitions, [request, "params", member]

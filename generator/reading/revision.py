@@ -2,12 +2,12 @@
 
 import json
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from .. import bundled
 from ..errors import ToolError
-from ..shapes import Shape
+from ..shapes import Ref, Shape, walk
 from ..sources import Source
 from .errata import correct
 from .inline import name_inline_shapes
@@ -33,6 +33,22 @@ class Revision:
     @property
     def has_handshake(self) -> bool:
         return "initialize" in self.methods
+
+    @cached_property
+    def methods_reaching(self) -> dict[str, set[str]]:
+        """For each definition, the methods whose messages can hold it."""
+        refers = {
+            name: {inner.name for inner in walk(shape) if isinstance(inner, Ref)}
+            for name, shape in self.definitions.items()
+        }
+        reaching: dict[str, set[str]] = {name: set() for name in refers}
+        for method, row in self.methods.items():
+            pending = [row.message, *row.results]
+            while pending:
+                if method not in reaching[name := pending.pop()]:
+                    reaching[name].add(method)
+                    pending += refers[name]
+        return reaching
 
 
 def load(source: Source) -> Revision:

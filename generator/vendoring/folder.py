@@ -34,6 +34,11 @@ class Folder:
         content = self.read(path)
         return content is not None and digest(content) in self._known.get(path, ())
 
+    def owns(self, file: Path) -> bool:
+        return any(
+            (self.root / path).resolve() == file.resolve() for path in self._known
+        )
+
     def is_recorded(self, path: str) -> bool:
         return path in self._known
 
@@ -42,9 +47,14 @@ class Folder:
         found = {path for path in self._known if (self.root / path).is_file()}
         for folder, _, names in os.walk(self.root):
             for name in names:
-                if name.endswith((".py", ".pyi", _PARTIAL)):
-                    found.add(Path(folder, name).relative_to(self.root).as_posix())
+                path = Path(folder, name).relative_to(self.root).as_posix()
+                if name.endswith((".py", ".pyi")) or self._is_partial(path):
+                    found.add(path)
         return sorted(found - wanted.keys())
+
+    def _is_partial(self, path: str) -> bool:
+        whole = path.removesuffix(_PARTIAL)
+        return whole != path and (whole in self._known or whole == NAME)
 
     def write(self, files: Mapping[str, str], manifest: Manifest, force: bool) -> None:
         """Make the folder hold `files`, and `manifest`, which describes them."""
@@ -60,8 +70,18 @@ class Folder:
                 if (content := self.read(path)) is not None:
                     journal[path] = journal.get(path, set()) | {digest(content)}
         unfinished = {path: sorted(hashes) for path, hashes in journal.items()}
+        before = self.manifest or manifest
+        # A saved schema that is about to come from another URL is that of neither.
+        revisions = {
+            date: (
+                entry
+                if entry.get("url") == manifest.revisions.get(date, {}).get("url")
+                else {}
+            )
+            for date, entry in before.revisions.items()
+        }
         self._put(
-            NAME, replace(self.manifest or manifest, unfinished=unfinished).text()
+            NAME, replace(before, revisions=revisions, unfinished=unfinished).text()
         )
         for path in changed:
             self._put(path, files[path])
@@ -70,7 +90,7 @@ class Folder:
         self._put(NAME, manifest.text())
 
     def _was_built(self, path: str, force: bool) -> bool:
-        if path in self._known or path.endswith(_PARTIAL):
+        if path in self._known or self._is_partial(path):
             return True
         # Without a manifest, only the banner shows that a file came from a build.
         lost = force and self.manifest is None and path.count("/") == 1
@@ -88,7 +108,7 @@ class Folder:
         at_risk = [
             path
             for path in paths
-            if not (force or path.endswith(_PARTIAL))
+            if not (force or self._is_partial(path))
             and self.read(path) is not None
             and not self.is_untouched(path)
         ]

@@ -5,6 +5,7 @@
 from typing import assert_type
 
 import mcp_bindings as mcp
+from mcp_bindings import v2024_11_05 as oldest
 from mcp_bindings import v2025_11_25 as v
 
 text = mcp.TextContent(text="hi", meta={"a": 1})
@@ -29,6 +30,12 @@ assert_type(v.METHODS["ping"].capability, str | None)
 assert_type(
     mcp.ClientNegotiation({"name": "n", "version": "1"}).agreement, mcp.Agreement | None
 )
+
+
+def answer(line: bytes, asked: dict[int, str]) -> None:
+    request = oldest.decode(line, sender="client", answers=asked)
+    if isinstance(request, oldest.PingRequest):
+        oldest.encode(oldest.JSONRPCResponse(id=request.id, result=oldest.Result()))
 
 
 def mistakes() -> None:

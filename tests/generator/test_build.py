@@ -132,7 +132,7 @@ def test_docstrings_say_which_revision_added_a_thing():
 
 
 def test_the_package_and_its_users_pass_mypy():
-    mcpgen("build", "--revision", "2025-11-25", "--revision", "2026-07-28")
+    mcpgen("build", *(f"--revision={d}" for d in (OLD, "2025-11-25", "2026-07-28")))
     Path("user.py").write_bytes(
         (spec.ROOT / "tests/generated/typed_user.py").read_bytes()
     )

@@ -37,6 +37,8 @@ DEFINITIONS = {
         maybe={"type": ["integer", "null"], "maximum": 7},
     ),
     "Flags": record(yes={"const": True}, one={"enum": [1, "a", None]}, zero={"const": 0}),
+    "OneOfTwo": record(False, a={"const": "a"}, b={"const": 0}) | {"anyOf": [{"required": ["a"]}, {"required": ["b"]}]},
+    "Tagged": {"anyOf": [record(isError={"const": "a"}), record(isError={"const": "b"})]},
     "Untyped": {"properties": {"a": STRING}, "required": ["a"]},
     "Tree": record(children={"type": "array", "items": ref("Tree")}),
     "Chain": record(link={"anyOf": [ref("Link"), {"type": "null"}]}),
@@ -55,6 +57,7 @@ DEFINITIONS = {
 }  # fmt: skip
 RENAMED = {
     "Model": "Model_",
+    "Final": "Final_",
     "class": "class_",
     "my-type": "MyType_",
     "MyType": "MyType",
@@ -83,7 +86,7 @@ def models(folder):
     return tool.load(folder).v2031_01_01
 
 
-@pytest.mark.parametrize("name", [*list(DEFINITIONS)[:18], "Holder"])
+@pytest.mark.parametrize("name", [*list(DEFINITIONS)[:20], "Holder"])
 def test_models_agree_with_jsonschema(models, name):
     judge, instances = spec.Judge(DOCUMENT), Instances(DOCUMENT, name)
     adapter, verdicts = TypeAdapter(getattr(models, name)), set()
@@ -95,7 +98,9 @@ def test_models_agree_with_jsonschema(models, name):
                     json.loads(adapter.dump_json(adapter.validate_python(sample)))
                     == sample
                 )
-            elif name != "Pointed" or "null" not in json.dumps(sample):
+            elif name not in ("Pointed", "OneOfTwo") or "null" not in json.dumps(
+                sample
+            ):
                 with pytest.raises(ValidationError):
                     adapter.validate_python(sample)
     assert verdicts == {True, False}

@@ -58,7 +58,10 @@ def test_an_edited_copy_is_not_built_from(site):
     tool.write_schema(spec.ours("2024-11-05"))
     build = ("build", "--revision", f"2024-11-05={site.url}/schema.json")
     mcpgen(*build)
-    Path("mcp_bindings/schemas/2024-11-05.json").write_text("{}")
+    saved = "mcp_bindings/schemas/2024-11-05.json"
+    said = mcpgen("build", "--revision", f"2024-11-05={saved}", status=2)
+    assert "belongs to the package" in said
+    Path(saved).write_text("{}")
     assert "no unedited copy" in mcpgen(*build, "--check", status=1)
     assert "was edited" in mcpgen(*build, status=2)
 
@@ -129,6 +132,7 @@ def test_a_file_gives_the_same_package_however_it_was_saved():
     [
         ("2025-01-01", ", ".join(spec.DATES)),
         ("2025-13-01=x", "not a date"),
+        (f"{NEW}=~nobody-here/x", "cannot read"),
         (f"{NEW}=", "names no source"),
         (f"{NEW}=absent.json", "cannot read absent.json: No such file"),
     ],
@@ -191,6 +195,9 @@ def ref(name):
         ({"A": {"type": "text"}}, "#/$defs/A/type has no such type"),
         ({"A": {"required": "a"}}, "#/$defs/A/required must be a list"),
         ({"A": {"properties": {"a": 5}}}, "#/$defs/A/properties/a must be a schema"),
+        ({"A": {"const": "\ud800"}}, "#/$defs/A/const holds a lone surrogate"),
+        ({"A": {"minLength": -1}}, "#/$defs/A/minLength is out of range"),
+        ({"A": {"pattern": "a{99999999999999999999}"}}, "#/$defs/A/pattern"),
         ({"A": False}, "A accepts no value"),
         (
             {"PingRequest": {"type": "object", "required": ["method"]}},

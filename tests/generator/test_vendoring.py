@@ -57,9 +57,10 @@ def test_crlf_bytecode_and_notes_are_not_drift(package):
     (package / "__pycache__").mkdir()
     (package / "__pycache__/__init__.cpython-311.pyc").write_bytes(b"\0")
     (package / "NOTES.md").write_text("ours")
+    (package / "NOTES.mcpgen-partial").write_text("ours")
     mcpgen("build", *OLD, "--check")
     mcpgen("build", *OTHER)
-    assert (package / "NOTES.md").read_text() == "ours"
+    assert [path.read_text() for path in package.glob("NOTES.*")] == ["ours", "ours"]
 
 
 def test_an_edit_is_shown_and_never_lost():

@@ -277,7 +277,7 @@ def test_encode_refuses_what_the_revision_cannot_carry():
         v.encode([v.PingRequest(id=1)])
     with pytest.raises(TypeError, match="2024-11-05"):
         v2024_11_05.encode(v.PingRequest(id=1))
-    with pytest.raises(ValueError, match="result of this revision"):
+    with pytest.raises(ValueError, match="model of this revision"):
         v2024_11_05.JSONRPCResponse(id=1, result=v.CallToolResult(content=[]))
     result = v.CallToolResult(content=[])
     result.content.append(5)
@@ -291,3 +291,19 @@ def test_capabilities_follow_the_revision():
     assert v.METHODS["resources/unsubscribe"].capability == "resources.subscribe"
     embedded = {name for name, row in mcp.METHODS.items() if row.embedded}
     assert embedded == {"elicitation/create", "roots/list", "sampling/createMessage"}
+
+
+def test_the_named_responses_and_errors_can_be_sent():
+    whole = mcp.CallToolResultResponse(id=1, result=mcp.CallToolResult(content=[]))
+    assert json.loads(mcp.encode(whole))["result"]["content"] == []
+    failure = mcp.JSONRPCErrorResponse(id=1, error=mcp.InvalidParamsError(message="m"))
+    assert json.loads(mcp.encode(failure))["error"] == {"code": -32602, "message": "m"}
+    with pytest.raises(ValueError, match="cannot have an id"):
+        v.encode(v.InitializedNotification(id=1))
+
+
+def test_an_unknown_tag_lists_those_of_every_arm():
+    text = line(id=1, method="elicitation/create", params={"mode": "z", "message": ""})
+    assert "params.mode must be 'url' or 'form'." in str(
+        refusal(v, text, sender="server")
+    )

@@ -210,3 +210,17 @@ def test_no_field_can_be_named_like_an_attribute_of_pydantic():
     assert {
         name for name in dir(BaseModel) if not name.startswith("_")
     } <= MODEL_ATTRIBUTES
+
+
+def test_assignment_leaves_stray_members_alone():
+    value = {"content": [], "isError": False, "is_error": True}
+    result = v.CallToolResult.model_validate(value)
+    result.content = []
+    assert wire(result) == value
+    with pytest.raises(AttributeError):
+        result.isError = True
+
+
+def test_a_lone_surrogate_in_a_key_is_mended():
+    result = v.CallToolResult(content=[], structured_content={"a": {"\ud800": 1}})
+    assert wire(result)["structuredContent"] == {"a": {"\ufffd": 1}}

@@ -68,7 +68,6 @@ def test_every_client_meets_every_server(ours):
     [
         lambda probe: error(probe, -32601),
         lambda probe: error(probe, -32602, [OLDEST]),
-        lambda probe: error(probe, -32022),
         lambda probe: error({"id": None}, -32600),
         lambda probe: result(probe, {}),
         None,
@@ -222,3 +221,30 @@ def test_only_ping_may_come_before_the_handshake():
 def test_a_revision_that_was_not_built_names_the_flag():
     with pytest.raises(ValueError, match="--revision 2031-01-01"):
         mcp.ClientNegotiation(ME, revisions=["2031-01-01"])
+
+
+def test_unsupported_version_without_a_list_is_still_a_new_server():
+    client, probe = probing()
+    [again] = client.receive(error(probe, -32022))
+    assert again["method"] == "server/discover"
+
+
+def test_a_refused_fallback_waits_for_the_probe():
+    for late in True, False:
+        client, probe = probing()
+        [hello] = client.timeout()
+        assert client.receive(error(hello, -32601)) == []
+        if late:
+            client.receive(result(probe, DISCOVERED))
+            assert client.agreement.revision == NEW
+        else:
+            with pytest.raises(mcp.NegotiationError, match="refused initialize"):
+                client.timeout()
+
+
+def test_a_late_refusal_does_not_use_up_the_retry():
+    client, probe = probing()
+    [hello] = client.timeout()
+    assert client.receive(error(probe, -32022, [OLDEST])) == []
+    [again] = client.receive(error(hello, -32022, [OLDEST]))
+    assert again["params"]["protocolVersion"] == OLDEST

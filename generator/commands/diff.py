@@ -1,0 +1,71 @@
+"""`mcpgen diff`: what changes between two revisions, and whom it breaks."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import click
+
+from ..diffing.findings import Finding, merge_causes, merge_repeats
+from ..diffing.formats import FORMATS
+from ..diffing.ignoring import read_entries, sift
+from ..diffing.python import PythonDiff
+from ..diffing.wire import WireDiff
+from ..errors import ToolError
+from ..reading.revision import Revision, load
+from ..sources import Request
+from ..text import printable
+
+_FAILING = {
+    "breaking": {"breaking"},
+    "warning": {"breaking", "warning"},
+    "any": {"breaking", "warning", "info"},
+    "never": set(),
+}
+
+
+@dataclass(frozen=True)
+class Reporting:
+    format: str = "text"
+    role: str | None = None
+    methods: tuple[str, ...] = ()
+    fail_on: str = "breaking"
+    ignore: Path | None = None
+
+
+def diff(old: str, new: str, reporting: Reporting) -> bool:
+    """Print the changes. Return whether they pass."""
+    requests = [Request.parse(text, needs_date=False) for text in (old, new)]
+    before, after = (load(request.fetch()) for request in requests)
+    for method in reporting.methods:
+        if method not in before.methods and method not in after.methods:
+            raise ToolError(f"neither revision has the method {method}")
+    title = " to ".join(request.label for request in requests)
+    return report(title, revision_changes(before, after), reporting)
+
+
+def revision_changes(old: Revision, new: Revision) -> list[Finding]:
+    wire = WireDiff(old, new)
+    try:
+        findings = list(wire.findings())
+        return merge_repeats(
+            [*findings, *PythonDiff(old, new, wire.comparison).findings()]
+        )
+    except RecursionError:
+        raise ToolError("the schemas' required members nest too deeply") from None
+
+
+def report(title: str, findings: list[Finding], reporting: Reporting) -> bool:
+    entries = read_entries(reporting.ignore) if reporting.ignore else []
+    findings, unused = sift(findings, entries)
+    findings = merge_causes(
+        finding
+        for finding in findings
+        if (not reporting.role or reporting.role in finding.roles or not finding.roles)
+        and (not reporting.methods or finding.methods & {*reporting.methods})
+    )
+    for line in FORMATS[reporting.format](title, findings):
+        click.echo(line)
+    for entry in unused:
+        text = f"{reporting.ignore}: unused entry: {entry.rule} at {entry.path}"
+        click.echo(printable(text), err=True)
+    return not any(finding.level in _FAILING[reporting.fail_on] for finding in findings)

@@ -1,0 +1,1 @@
+"""How two shapes differ, and values that show it. It judges and reports nothing."""

@@ -1,0 +1,51 @@
+"""The pairs of shapes that a method has in two revisions."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..reading.intersection import NoShape, intersect
+from ..reading.methods import Method
+from ..reading.revision import Revision
+from ..shapes import Object, Ref, Shape, Union, resolve
+from .pairs import Comparison, Pair
+
+
+def whole_message(revision: Revision, method: Method) -> Shape:
+    """Return the shape of a request or notification, with its envelope."""
+    definitions = revision.definitions
+    envelope = resolve(Ref(getattr(revision.envelopes, method.kind)), definitions)
+    assert isinstance(envelope, Object)
+    # The method's own definition says all that there is to say of these two.
+    members = {
+        k: m for k, m in envelope.members.items() if k not in ("method", "params")
+    }
+    try:
+        return intersect(
+            definitions[method.message], Object(members), definitions.__getitem__
+        )
+    except NoShape:
+        return definitions[method.message]
+
+
+def _bare_message(revision: Revision, method: Method) -> Shape:
+    message = resolve(Ref(method.message), revision.definitions)
+    assert isinstance(message, Object)
+    members = {k: m for k, m in message.members.items() if k not in ("jsonrpc", "id")}
+    return replace(message, members=members)
+
+
+def compare_methods(
+    comparison: Comparison, revisions: Sequence[Revision], name: str, sender: str
+) -> tuple[Pair, Pair | None]:
+    """Compare a method that both revisions have: its message, and its results if any."""
+    rows = (revision.methods[name] for revision in revisions)
+    was, now = methods = [
+        replace(m, message=m.spellings.get(sender, m.message)) for m in rows
+    ]
+    alike = was.kind == now.kind and not (was.embedded or now.embedded)
+    old, new = map(whole_message if alike else _bare_message, revisions, methods)
+    message = comparison.compare(old, new, (was.message, now.message))
+    if not (was.results and now.results):
+        return message, None
+    old, new = (Union(tuple(map(Ref, method.results))) for method in methods)
+    return message, comparison.compare(old, new, (f"{name}.result", f"{name}.result"))

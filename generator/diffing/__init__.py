@@ -1,0 +1,1 @@
+"""Judges the differences between two revisions, and reports them."""

@@ -1,0 +1,169 @@
+"""Findings as terminal text, Markdown, JSON and GitHub annotations.
+
+A finding has every word from a schema between backticks, already made printable.
+"""
+
+import json
+import shutil
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+import click
+
+from ..text import code, counted, listed, printable
+from .findings import Finding
+
+_COLOURS = {"breaking": "red", "warning": "yellow", "info": "cyan"}
+_COMMANDS = {"breaking": "error", "warning": "warning", "info": "notice"}
+_HEADINGS = {"breaking": "Breaking", "warning": "Warnings", "info": "Information"}
+_MOST_METHODS = 6
+_LONGEST_EXAMPLE = 600
+
+
+def summary(findings: Sequence[Finding]) -> str:
+    levels = [finding.level for finding in findings]
+    if not levels:
+        return "no changes"
+    warnings = counted(levels.count("warning"), "warning")
+    return (
+        f"{levels.count('breaking')} breaking, {warnings}, {levels.count('info')} info"
+    )
+
+
+def _sections(findings: Sequence[Finding]) -> Iterator[tuple[str, Iterator[Finding]]]:
+    return groupby(
+        findings, lambda f: "Python only" if f.is_about_python else _HEADINGS[f.level]
+    )
+
+
+def _reach(finding: Finding, show: Callable[[str], str]) -> str:
+    """Say whom a finding breaks and in which methods."""
+    methods = [show(method) for method in sorted(finding.methods - {finding.path})]
+    where = f"in {listed(methods, 'and', _MOST_METHODS)}" if methods else ""
+    whom = listed([f"{role}s" for role in finding.breaks], "and")
+    text = f"breaks {whom} {where}".strip() if whom else where
+    return text and f"{text[0].upper()}{text[1:]}."
+
+
+def _one_line(example: Any) -> str:
+    text = json.dumps(example, separators=(",", ":"))
+    return text if len(text) <= _LONGEST_EXAMPLE else f"{text[:_LONGEST_EXAMPLE]}..."
+
+
+def as_text(title: str, findings: Sequence[Finding]) -> Iterator[str]:
+    width = max(shutil.get_terminal_size((100, 0)).columns, 60)
+    column = max((len(finding.rule) for finding in findings), default=0) + 4
+    for heading, section in _sections(findings):
+        yield click.style(heading, bold=True)
+        for finding in section:
+            rule = click.style(
+                f"  {finding.rule}".ljust(column), fg=_COLOURS[finding.level]
+            )
+            notes = [finding.message.replace("`", ""), _reach(finding, printable)]
+            first, *rest = [
+                line
+                for note in notes
+                for line in textwrap.wrap(
+                    note,
+                    max(width - column, 30),
+                    break_long_words=False,
+                    break_on_hyphens=False,
+                )
+            ]
+            yield rule + first
+            yield from (" " * column + line for line in rest)
+            if finding.example is not None:
+                example = (
+                    f"Only {finding.valid_under} accepts {_one_line(finding.example)}"
+                )
+                yield " " * column + click.style(example, dim=True)
+        yield ""
+    yield f"{printable(title)}: {summary(findings)}."
+
+
+def as_markdown(title: str, findings: Sequence[Finding]) -> Iterator[str]:
+    def inert(text: str) -> str:
+        # Code spans already hold these, but not every renderer honours that.
+        return (
+            text.replace("<", r"\u003c")
+            .replace("|", r"\u007c")
+            .replace("](", r"]\u0028")
+        )
+
+    yield inert(f"## {code(title)}: {summary(findings)}")
+    for heading, section in _sections(findings):
+        yield from ("", f"### {heading}", "")
+        for finding in section:
+            message = (
+                finding.message.replace(" | ", " or ")
+                if finding.is_about_python
+                else finding.message
+            )
+            yield inert(
+                f"- {message} {_reach(finding, code)}".strip() + f" ({finding.rule})"
+            )
+            if finding.example is not None:
+                example = inert(_one_line(finding.example)).replace("`", r"\u0060")
+                yield f"  <details><summary>Only {finding.valid_under} accepts this</summary>"
+                yield from (
+                    "",
+                    "  ```json",
+                    f"  {example}",
+                    "  ```",
+                    "",
+                    "  </details>",
+                )
+
+
+def as_json(title: str, findings: Sequence[Finding]) -> Iterator[str]:
+    changes = [
+        {
+            "rule": finding.rule,
+            "level": finding.level,
+            "path": finding.path,
+            "methods": sorted(finding.methods),
+            "breaks": finding.breaks,
+            "message": finding.message,
+            "example": finding.example,
+        }
+        for finding in findings
+    ]
+    yield json.dumps({"changes": changes}, indent=2)
+
+
+def annotation(command: str, text: str, **properties: object) -> str:
+    """Return one GitHub workflow command."""
+
+    def escaped(value: object, characters: str) -> str:
+        return printable(
+            str(value).translate({ord(c): f"%{ord(c):02X}" for c in characters})
+        )
+
+    stated = [
+        f"{name}=" + escaped(value, "%\r\n:,") for name, value in properties.items()
+    ]
+    return f"::{command} {','.join(stated)}::" + escaped(text, "%\r\n")
+
+
+def as_github(title: str, findings: Sequence[Finding]) -> Iterator[str]:
+    for finding in findings:
+        lines = [f"{finding.message} {_reach(finding, code)}".strip()]
+        if finding.example is not None:
+            lines.append(
+                f"Only {finding.valid_under} accepts {_one_line(finding.example)}"
+            )
+        yield annotation(
+            _COMMANDS[finding.level],
+            "\n".join(lines),
+            title=f"{finding.rule}: {finding.path}",
+        )
+
+
+FORMATS = {
+    "text": as_text,
+    "markdown": as_markdown,
+    "json": as_json,
+    "github": as_github,
+}

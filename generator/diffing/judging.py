@@ -1,0 +1,91 @@
+"""Judges each difference of shape by who writes the value and who reads it.
+
+A change that narrows breaks the old writer, whose value is now refused. One that widens
+breaks the old reader, who may now be sent what it refuses. Nothing is called breaking
+without a message that proves it.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ..comparing.differences import Difference
+from ..comparing.pairs import Comparison, Edge, Pair, routes
+from ..comparing.values import NoValue
+from ..shapes import Array, Object, resolve
+from .findings import Finding
+from .rules import RULES
+
+OTHER_SIDE = {"client": "server", "server": "client"}
+SIDES = ("OLD", "NEW")
+
+
+@dataclass(frozen=True)
+class Root:
+    """A place where a value enters a message."""
+
+    methods: frozenset[str]
+    writers: frozenset[str]
+    envelope: Callable[[int, Any], Any]
+    """Makes the whole message round a value, for the old side (0) or the new (1)."""
+    rank: int = 0
+    """Examples come from the lowest."""
+
+
+def judge(
+    comparison: Comparison, roots: Mapping[Pair, list[Root]]
+) -> Iterator[Finding]:
+    for pair in comparison.pairs.values():
+        if pair.differences:
+            ways = [
+                (root, route)
+                for top, route in routes(pair).items()
+                for root in roots.get(top, [])
+            ]
+            ways.sort(key=lambda way: (way[0].rank, len(way[1])))
+            for difference in pair.differences:
+                yield _judge(comparison, pair, difference, ways)
+
+
+def _judge(
+    comparison: Comparison,
+    pair: Pair,
+    difference: Difference,
+    ways: list[tuple[Root, list[Edge]]],
+) -> Finding:
+    kind, text = difference.kind, difference.text
+    gone = kind.endswith("member-removed")
+    path = pair.places[0 if gone else 1]
+    path += f".{difference.member}" if difference.member is not None else ""
+    methods = frozenset().union(*(root.methods for root, _ in ways))
+    if difference.effect is None:
+        nature = _nature(comparison, pair, int(not gone), difference.member)
+        return Finding(kind, RULES[kind].level, path, text, methods, nature=nature)
+    side = int(difference.effect == "widens")
+
+    def victims(root: Root) -> frozenset[str]:
+        return frozenset(OTHER_SIDE[w] for w in root.writers) if side else root.writers
+
+    broken: frozenset[str] = frozenset()
+    examples = []
+    for root, route in ways:
+        if not victims(root) <= broken:
+            try:
+                value = comparison.witness(difference, pair, route)
+                examples.append((root.envelope(side, value), SIDES[side], root.rank))
+            except NoValue:
+                continue
+            broken |= victims(root)
+    if examples:
+        return Finding(kind, "breaking", path, text, methods, broken, *examples[0])
+    at_risk = frozenset().union(*(victims(root) for root, _ in ways))
+    text += ", but no message was found that proves a break"
+    return Finding(kind, "warning", path, text, methods, at_risk)
+
+
+def _nature(comparison: Comparison, pair: Pair, side: int, member: str | None) -> str:
+    definitions = comparison.definitions[side]
+    shape = resolve(pair.shapes[side], definitions)
+    if member is not None and isinstance(shape, Object):
+        shape = resolve(shape.shape_of(member), definitions)
+    return type(shape).__name__ if isinstance(shape, Object | Array) else ""
