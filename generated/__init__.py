@@ -2,18 +2,12 @@
 """Bindings for the Model Context Protocol: 2024-11-05, 2025-03-26, 2025-06-18, 2025-11-25, 2026-07-28.
 
 The top-level names are those of 2026-07-28. Each revision is also a subpackage of its
-own, such as `v2026_07_28`, which is loaded when it is first used.
+own, such as `v2026_07_28`. All is loaded when it is first used.
 """
 
 from typing import TYPE_CHECKING, Final
 
-from ._runtime import negotiation as _negotiation
 from ._runtime.catalog import Catalog as _Catalog
-from ._runtime.errors import NegotiationError as NegotiationError
-from ._runtime.errors import ProtocolError as ProtocolError
-from ._runtime.fields import MISSING as MISSING
-from ._runtime.model import Model as Model
-from ._runtime.negotiation import Agreement as Agreement
 
 CATALOG: Final = _Catalog(
     __name__,
@@ -25,19 +19,89 @@ CATALOG: Final = _Catalog(
         "2025-11-25": True,
         "2026-07-28": False,
     },
+    homes={
+        "completion/complete": "2026-07-28",
+        "elicitation/create": "2026-07-28",
+        "initialize": "2025-11-25",
+        "logging/setLevel": "2025-11-25",
+        "notifications/cancelled": "2026-07-28",
+        "notifications/elicitation/complete": "2025-11-25",
+        "notifications/initialized": "2025-11-25",
+        "notifications/message": "2026-07-28",
+        "notifications/progress": "2026-07-28",
+        "notifications/prompts/list_changed": "2026-07-28",
+        "notifications/resources/list_changed": "2026-07-28",
+        "notifications/resources/updated": "2026-07-28",
+        "notifications/roots/list_changed": "2025-11-25",
+        "notifications/subscriptions/acknowledged": "2026-07-28",
+        "notifications/tasks/status": "2025-11-25",
+        "notifications/tools/list_changed": "2026-07-28",
+        "ping": "2025-11-25",
+        "prompts/get": "2026-07-28",
+        "prompts/list": "2026-07-28",
+        "resources/list": "2026-07-28",
+        "resources/read": "2026-07-28",
+        "resources/subscribe": "2025-11-25",
+        "resources/templates/list": "2026-07-28",
+        "resources/unsubscribe": "2025-11-25",
+        "roots/list": "2026-07-28",
+        "sampling/createMessage": "2026-07-28",
+        "server/discover": "2026-07-28",
+        "subscriptions/listen": "2026-07-28",
+        "tasks/cancel": "2025-11-25",
+        "tasks/get": "2025-11-25",
+        "tasks/list": "2025-11-25",
+        "tasks/result": "2025-11-25",
+        "tools/call": "2026-07-28",
+        "tools/list": "2026-07-28",
+    },
+    capabilities={
+        "completion/complete": "completions",
+        "elicitation/create": "elicitation",
+        "logging/setLevel": "logging",
+        "notifications/elicitation/complete": "elicitation.url",
+        "notifications/message": "logging",
+        "notifications/prompts/list_changed": "prompts.listChanged",
+        "notifications/resources/list_changed": "resources.listChanged",
+        "notifications/resources/updated": "resources.subscribe",
+        "notifications/roots/list_changed": "roots.listChanged",
+        "notifications/tasks/status": "tasks",
+        "notifications/tools/list_changed": "tools.listChanged",
+        "prompts/get": "prompts",
+        "prompts/list": "prompts",
+        "resources/list": "resources",
+        "resources/read": "resources",
+        "resources/subscribe": "resources.subscribe",
+        "resources/templates/list": "resources",
+        "resources/unsubscribe": "resources.subscribe",
+        "roots/list": "roots",
+        "sampling/createMessage": "sampling",
+        "tasks/cancel": "tasks.cancel",
+        "tasks/get": "tasks",
+        "tasks/list": "tasks.list",
+        "tasks/result": "tasks",
+        "tools/call": "tools",
+        "tools/list": "tools",
+    },
+    exports={
+        "_runtime.child": "Command",
+        "_runtime.connection": "Exchange Limits",
+        "_runtime.context": "Context",
+        "_runtime.errors": "ConnectionClosed InvalidReply NegotiationError NotNegotiated ProtocolError RemoteError TranslationError",
+        "_runtime.fields": "MISSING",
+        "_runtime.helpers": "is_reserved_meta_key is_valid_meta_key safe_icon",
+        "_runtime.inputs": "InputRequired Question",
+        "_runtime.model": "Model",
+        "_runtime.negotiation": "Agreement",
+        "_runtime.plans": "Loss",
+        "_runtime.tools": "ToolError",
+        "_runtime.translation": "Translation",
+        "_sessions": "BlockingClient Client ClientNegotiation Server ServerNegotiation translate",
+    },
 )
 
 REVISIONS: Final = tuple(CATALOG.handshakes)
 """The revisions in this package, oldest first."""
-
-
-class ClientNegotiation(_negotiation.ClientNegotiation):
-    catalog = CATALOG
-
-
-class ServerNegotiation(_negotiation.ServerNegotiation):
-    catalog = CATALOG
-
 
 if TYPE_CHECKING:
     from . import v2024_11_05 as v2024_11_05
@@ -45,6 +109,34 @@ if TYPE_CHECKING:
     from . import v2025_06_18 as v2025_06_18
     from . import v2025_11_25 as v2025_11_25
     from . import v2026_07_28 as v2026_07_28
+    from ._runtime.child import Command as Command
+    from ._runtime.connection import Exchange as Exchange
+    from ._runtime.connection import Limits as Limits
+    from ._runtime.context import Context as Context
+    from ._runtime.errors import ConnectionClosed as ConnectionClosed
+    from ._runtime.errors import InvalidReply as InvalidReply
+    from ._runtime.errors import NegotiationError as NegotiationError
+    from ._runtime.errors import NotNegotiated as NotNegotiated
+    from ._runtime.errors import ProtocolError as ProtocolError
+    from ._runtime.errors import RemoteError as RemoteError
+    from ._runtime.errors import TranslationError as TranslationError
+    from ._runtime.fields import MISSING as MISSING
+    from ._runtime.helpers import is_reserved_meta_key as is_reserved_meta_key
+    from ._runtime.helpers import is_valid_meta_key as is_valid_meta_key
+    from ._runtime.helpers import safe_icon as safe_icon
+    from ._runtime.inputs import InputRequired as InputRequired
+    from ._runtime.inputs import Question as Question
+    from ._runtime.model import Model as Model
+    from ._runtime.negotiation import Agreement as Agreement
+    from ._runtime.plans import Loss as Loss
+    from ._runtime.tools import ToolError as ToolError
+    from ._runtime.translation import Translation as Translation
+    from ._sessions import BlockingClient as BlockingClient
+    from ._sessions import Client as Client
+    from ._sessions import ClientNegotiation as ClientNegotiation
+    from ._sessions import Server as Server
+    from ._sessions import ServerNegotiation as ServerNegotiation
+    from ._sessions import translate as translate
     from .v2026_07_28 import *  # noqa: F403
 else:
     __getattr__ = CATALOG.attribute

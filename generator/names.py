@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable
 
+from .exports import EXPORTS
 from .shapes import Array, Object, walk
 
 MODEL_ATTRIBUTES = frozenset("""
@@ -21,9 +22,10 @@ PACKAGE_NAMES = frozenset("""
     Field Final Literal Optional TypeAlias TypeAliasType Union bool dict list str AnyError FromEnvelope ExactLiteral
     Integer Json MISSING Model MostSpecific Number ReadAsFirst needs_one_of raised_to
     AnyResult CODEC Codec Envelopes METHODS Message Method REVISION decode encode models
-    API Agreement CATALOG ClientNegotiation NegotiationError ProtocolError REVISIONS
-    ServerNegotiation typing
+    CATALOG REVISIONS
+    typing
 """.split())
+PACKAGE_NAMES |= frozenset(" ".join(EXPORTS.values()).split())
 """What a definition may not be called: the names that a package uses itself."""
 
 _WORD_BOUNDARY = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")

@@ -6,27 +6,33 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
-Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
 
+_jobs: Sequence[Callable[[], Any]] = ()
+"""Workers inherit the jobs, which need not be sent to them."""
 
-def map_in_parallel(
-    work: Callable[[Job], Outcome], jobs: Sequence[Job]
-) -> list[Outcome]:
+
+def run_in_parallel(jobs: Sequence[Callable[[], Outcome]]) -> list[Outcome]:
+    global _jobs
+    _jobs = jobs
     workers = min(len(jobs), os.cpu_count() or 1)
     # Only a fork inherits the imports, and it is safe only on Linux and with one thread.
     if workers < 2 or sys.platform != "linux" or threading.active_count() > 1:
-        return list(map(work, jobs))
+        return [job() for job in jobs]
     try:
         pool = ProcessPoolExecutor(
             workers, multiprocessing.get_context("fork"), _watch_parent
         )
     except (OSError, NotImplementedError):  # a sandbox without semaphores
-        return list(map(work, jobs))
+        return [job() for job in jobs]
     with pool:
-        return list(pool.map(work, jobs))
+        return list(pool.map(_run, range(len(jobs))))
+
+
+def _run(number: int) -> Any:
+    return _jobs[number]()
 
 
 def _watch_parent() -> None:

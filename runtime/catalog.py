@@ -1,6 +1,6 @@
 """The revisions of one package, each loaded when it is first needed."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from importlib import import_module
 from types import ModuleType
@@ -16,18 +16,36 @@ def module_name(revision: str) -> str:
 
 
 class Catalog:
-    """Knows which revisions were built, and how a connection opens in each."""
+    """Knows what was built, without loading any of it."""
 
-    def __init__(self, package: str, *, api: str, handshakes: Mapping[str, bool]):
+    def __init__(
+        self,
+        package: str,
+        *,
+        api: str,
+        handshakes: Mapping[str, bool],
+        homes: Mapping[str, str],
+        capabilities: Mapping[str, str],
+        exports: Mapping[str, str],
+    ) -> None:
         self.package = package
         self.api = api
+        self.newest = max(handshakes)
         self.handshakes = handshakes
         """For each revision, oldest first, whether it opens with `initialize`."""
-        self.module = cache(self._import)
+        self.homes = homes
+        """For each method, the revision whose models the user's code sees."""
+        self.capabilities = capabilities
+        """For each method, the capability that it needs in any revision."""
+        self._exports = {
+            n: module for module, names in exports.items() for n in names.split()
+        }
+        self.module = cache(self.load)
+        self.codec: Callable[[str], Codec[Any]] = cache(lambda r: self.module(r).CODEC)
 
-    def _import(self, revision: str) -> ModuleType:
+    def load(self, revision: str, *inside: str) -> ModuleType:
         self.select([revision])
-        return import_module(f"{self.package}.{module_name(revision)}")
+        return import_module(".".join([self.package, module_name(revision), *inside]))
 
     def attribute(self, name: str) -> Any:
         """Find a top-level name: a revision's subpackage, or a name of the API's."""
@@ -36,22 +54,22 @@ class Catalog:
                 return self.module(revision)
         if name == "__all__":
             return [name for name in self.attributes() if not name.startswith("_")]
+        if name in self._exports:
+            value = getattr(
+                import_module(f"{self.package}.{self._exports[name]}"), name
+            )
         # Tools probe modules for underscored names, and that must load nothing.
-        if name.startswith("_") or not hasattr(self.module(self.api), name):
+        elif not name.startswith("_") and hasattr(self.module(self.api), name):
+            value = getattr(self.module(self.api), name)
+        else:
             raise AttributeError(f"module {self.package!r} has no attribute {name!r}")
-        value = getattr(self.module(self.api), name)
         setattr(import_module(self.package), name, value)
         return value
 
     def attributes(self) -> list[str]:
         """List the package's top-level names."""
         api = [name for name in vars(self.module(self.api)) if not name.startswith("_")]
-        return sorted({*vars(import_module(self.package)), *api})
-
-    def codec(self, revision: str) -> "Codec[Any]":
-        """Return the codec of a built revision."""
-        codec: Codec[Any] = self.module(revision).CODEC
-        return codec
+        return sorted({*vars(import_module(self.package)), *self._exports, *api})
 
     def select(self, revisions: Iterable[str] | None) -> list[str]:
         """Return `revisions`, or else all, oldest first. Each must have been built."""

@@ -41,8 +41,8 @@ def spell_path(steps: Sequence[str | int]) -> str:
     ).removeprefix(".")
 
 
-def explain(error: ValidationError, value: Any, *root: str | int) -> str:
-    """Say what is wrong with `value`, which lies at the path `root` of its message."""
+def explain(error: ValidationError, value: Any, *root: str | int) -> tuple[str, str]:
+    """Return the path of the fault in `value`, which lies at `root`, and what it is."""
     path, faults = list(root), error.errors(include_url=False)
     depth = 0
     while True:
@@ -65,8 +65,7 @@ def explain(error: ValidationError, value: Any, *root: str | int) -> str:
             re.findall(r"'(.*?)'", faults[0].get("ctx", {})["discriminator"])[-1]
         )
     complaints = " or ".join(dict.fromkeys(map(_complaint, faults)))
-    complaints = complaints.replace("or must be", "or")
-    return f"{spell_path(path) or 'the message'} {complaints}"
+    return spell_path(path), complaints.replace("or must be", "or")
 
 
 def _arms(

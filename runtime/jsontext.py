@@ -7,7 +7,12 @@ inside an emoji, and it writes NaN and the infinities, which JSON does not have.
 import json
 from typing import Any
 
-from pydantic_core import from_json, to_jsonable_python
+from pydantic_core import (
+    PydanticSerializationError,
+    from_json,
+    to_json,
+    to_jsonable_python,
+)
 
 from .errors import PARSE_ERROR, ProtocolError
 
@@ -35,6 +40,14 @@ def respell(text: bytes | bytearray | str) -> str:
     """Return the same JSON without a byte order mark or lone surrogates."""
     value = json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
     return write_mended(value)
+
+
+def write(value: Any) -> bytes:
+    """Write JSON data as one line. Raises ValueError on NaN or an infinity."""
+    try:
+        return finite(to_json(value, by_alias=True))
+    except (PydanticSerializationError, UnicodeEncodeError):
+        return finite(write_mended(value).encode())
 
 
 def write_mended(value: Any, indent: int | None = None) -> str:

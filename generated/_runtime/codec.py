@@ -19,22 +19,21 @@ from .errors import (
 )
 from .faults import explain
 from .model import Model, dump, validator_of
-from .table import Envelopes, Method, Side
+from .table import OTHER_SIDE, Envelopes, Method, Side
 
 Decoded = TypeVar("Decoded")
 Answers: TypeAlias = str | Mapping[Any, str] | None
 
 _METHOD = re.compile(rb'"method": ?+"([^"]*+)')
 _SHORT = 2048
-_OTHER_SIDE: dict[Side, Side] = {"client": "server", "server": "client"}
 
 
 def readable_id(message: Any) -> str | int | None:
     """Return the id of a message given as JSON data, if it has a valid one."""
     id = message.get("id") if isinstance(message, dict) else None
-    if type(id) is float and id.is_integer():
-        return int(id)
-    return id if isinstance(id, str | int) and not isinstance(id, bool) else None
+    if type(id) is int or type(id) is str:
+        return id
+    return int(id) if type(id) is float and id.is_integer() else None
 
 
 class Codec(Generic[Decoded]):
@@ -53,7 +52,7 @@ class Codec(Generic[Decoded]):
                 for name, row in on_wire.items()
                 if row.kind == "request" and side in row.senders
             }
-            for side in _OTHER_SIDE
+            for side in OTHER_SIDE
         }
         self._kinds: dict[type, str] = {
             envelopes.request: "request",
@@ -100,7 +99,7 @@ class Codec(Generic[Decoded]):
         return decoded
 
     def _guess_response(self, text: bytes, sender: Side, answers: str) -> Any:
-        if answers.encode(errors="replace") not in self._requests[_OTHER_SIDE[sender]]:
+        if answers.encode(errors="replace") not in self._requests[OTHER_SIDE[sender]]:
             return None
         read, result_type = _response_reader(self.methods[answers].results[0])
         response = read(text)
@@ -121,6 +120,11 @@ class Codec(Generic[Decoded]):
         except ProtocolError as error:
             error.id = readable_id(data)
             raise
+
+    def allows(self, method: str, sender: Side) -> bool:
+        """Say whether `sender` may send this method as a message of its own."""
+        row = self.methods.get(method)
+        return row is not None and not row.embedded and sender in row.senders
 
     def row(self, method: str, sender: Side) -> Method:
         """Return the row of a method that `sender` may send, or raise -32601."""
@@ -147,7 +151,7 @@ class Codec(Generic[Decoded]):
         if has_id != (row.kind == "request"):
             fault = "id is not allowed" if has_id else "id is missing"
             raise ProtocolError(INVALID_REQUEST, f"{fault}: {method} is a {row.kind}.")
-        return _validate(row.message, data, method)
+        return validate(row.message, data, method)
 
     def _read_response(
         self, data: dict[str, Any], sender: Side, answers: Answers
@@ -156,17 +160,17 @@ class Codec(Generic[Decoded]):
             text = "A message must have a method, or exactly one of result and error."
             raise ProtocolError(INVALID_REQUEST, text)
         if "error" in data:
-            return _validate(self.envelopes.error, data, "error response")
+            return validate(self.envelopes.error, data, "error response")
         if answers is not None and not isinstance(answers, str):
             id = readable_id(data)
             answers = None if id is None else answers.get(id)
         if answers is not None:
-            row = self.row(answers, _OTHER_SIDE[sender])
+            row = self.row(answers, OTHER_SIDE[sender])
             if row.kind != "request":
                 text = f"result is not allowed: {answers} is a notification."
                 raise ProtocolError(INVALID_REQUEST, text)
             data = data | {"result": read_result(row, data["result"], answers)}
-        return _validate(self.envelopes.result, data, "response")
+        return validate(self.envelopes.result, data, "response")
 
     def _read_batch(self, batch: list[Any], sender: Side, answers: Answers) -> Any:
         self.check_batch(batch)
@@ -239,14 +243,17 @@ def _response_reader(result: type[Model]) -> tuple[Callable[[bytes], Any], str |
     return adapter.validator.validate_json, tag.default if tag else None
 
 
-def _validate(model: type[Model], data: Any, subject: str, *root: str) -> Any:
+def validate(model: type[Model], data: Any, subject: str, *root: str) -> Any:
+    """Type `data`, which lies at the path `root`, or raise ProtocolError."""
     try:
         return validator_of(model).validate_python(data)
     except ValidationError as error:
         member = (*root, *error.errors()[0]["loc"], None)[0]
         code = INVALID_PARAMS if member in ("params", "result") else INVALID_REQUEST
-        text = f"Invalid {subject}: {explain(error, data, *root)}."
-        raise ProtocolError(code, text) from None
+        path, complaint = explain(error, data, *root)
+        fault = ProtocolError(code, f"Invalid {subject}: {path or 'it'} {complaint}.")
+        fault.path = path
+        raise fault from None
 
 
 def read_result(row: Method, result: Any, method: str) -> Any:
@@ -259,7 +266,7 @@ def read_result(row: Method, result: Any, method: str) -> Any:
     errors = []
     for model in candidates:
         try:
-            return _validate(model, result, subject, "result")
+            return validate(model, result, subject, "result")
         except ProtocolError as error:
             errors.append(error)
     raise errors[0]

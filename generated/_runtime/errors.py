@@ -9,6 +9,7 @@ INVALID_REQUEST = -32600
 METHOD_NOT_FOUND = -32601
 INVALID_PARAMS = -32602
 INTERNAL_ERROR = -32603
+MISSING_CAPABILITY = -32021
 UNSUPPORTED_VERSION = -32022
 
 _LONGEST_QUOTE = 80
@@ -16,6 +17,9 @@ _LONGEST_QUOTE = 80
 
 class ProtocolError(Exception):
     """A message that breaks the protocol, with the JSON-RPC error that answers it."""
+
+    path = ""
+    """The member at fault, where there is one."""
 
     def __init__(
         self, code: int, message: str, data: Any = None, id: str | int | None = None
@@ -36,6 +40,40 @@ class ProtocolError(Exception):
         if self.data is not None:
             error["data"] = self.data
         return {"jsonrpc": "2.0", "id": self.id, "error": error}
+
+
+class RemoteError(ProtocolError):
+    """The error with which the peer answered a request."""
+
+
+class InvalidReply(ProtocolError):
+    """The peer's answer to a request breaks the protocol."""
+
+
+class TranslationError(Exception):
+    """A message has no faithful form in a revision."""
+
+    def __init__(self, what: str, target: str, having: list[str]) -> None:
+        super().__init__(what, target, having)
+        self.needs = min(
+            (date for date in having if date > target),
+            default=max(having, default=None),
+        )
+        """The nearest built revision that can carry it."""
+
+    def __str__(self) -> str:
+        what, target, _ = self.args
+        return f"{what} has no form in {target}" + (
+            f"; it needs {self.needs}." if self.needs else "."
+        )
+
+
+class NotNegotiated(Exception):
+    """The peer did not declare the capability that a message needs."""
+
+
+class ConnectionClosed(ConnectionError):
+    """The connection ended, or could not be made."""
 
 
 class NegotiationError(Exception):

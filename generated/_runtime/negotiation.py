@@ -11,10 +11,10 @@ other answer, or none, shows an older one, and the client falls back to `initial
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, Self, TypeAlias
 
 from .catalog import Catalog
 from .codec import readable_id
@@ -66,22 +66,28 @@ def _as_data(value: Model | Mapping[str, Any] | None) -> JsonObject:
 
 
 class _Negotiation:
-    catalog: ClassVar[Catalog]
+    catalog: Catalog
 
-    def __init__(
-        self,
-        info: Model | Mapping[str, Any],
-        capabilities: Model | Mapping[str, Any] | None,
-        revisions: Iterable[str] | None,
-    ) -> None:
-        self.info = _as_data(info)
-        self.capabilities = _as_data(capabilities)
+    def __init__(self, revisions: Iterable[str] | None) -> None:
         self.revisions = self.catalog.select(revisions)
         handshakes = self.catalog.handshakes
         self._handshake = [date for date in self.revisions if handshakes[date]]
         self._stateless = [date for date in self.revisions if not handshakes[date]]
         self.agreement: Agreement | None = None
         """What was agreed, once it is."""
+
+    @classmethod
+    def of(
+        cls, catalog: Catalog, describe: Callable[[str], Any], **options: Any
+    ) -> Self:
+        """Make one for a session, which says of itself what each revision can carry."""
+        negotiation = cls.__new__(cls)
+        negotiation.catalog = catalog
+        negotiation.__init__({}, **options)  # type: ignore[misc]
+        negotiation._describe = describe
+        return negotiation
+
+    _describe: Callable[[str], Any]
 
 
 class ClientNegotiation(_Negotiation):
@@ -100,7 +106,8 @@ class ClientNegotiation(_Negotiation):
         revisions: Iterable[str] | None = None,
         ids: Iterator[str | int] | None = None,
     ) -> None:
-        super().__init__(info, capabilities, revisions)
+        super().__init__(revisions)
+        self._describe = lambda _: (_as_data(info), _as_data(capabilities))
         self._ids = ids or (f"open-{number}" for number in count(1))
         self._waiting: dict[str | int | None, tuple[str, str]] = {}
         self._fell_back = False
@@ -150,20 +157,22 @@ class ClientNegotiation(_Negotiation):
         """Return what the `_meta` of each request must hold in `revision`."""
         if self.catalog.handshakes[revision]:
             return {}
+        info, capabilities = self._describe(revision)
         return {
             PROTOCOL_VERSION: revision,
-            CLIENT_INFO: self.info,
-            CLIENT_CAPABILITIES: self.capabilities,
+            CLIENT_INFO: info,
+            CLIENT_CAPABILITIES: capabilities,
         }
 
     def _open(self, revision: str) -> list[JsonObject]:
         params: JsonObject
         if revision in self._handshake:
             method, self._fell_back = INITIALIZE, True
+            info, capabilities = self._describe(revision)
             params = {
                 "protocolVersion": revision,
-                "capabilities": self.capabilities,
-                "clientInfo": self.info,
+                "capabilities": capabilities,
+                "clientInfo": info,
             }
         else:
             method, params = DISCOVER, {"_meta": self.meta(revision)}
@@ -270,28 +279,37 @@ class ServerNegotiation(_Negotiation):
         instructions: str | None = None,
         revisions: Iterable[str] | None = None,
     ) -> None:
-        super().__init__(info, capabilities, revisions)
-        self.instructions = instructions
+        super().__init__(revisions)
+        self._describe = lambda _: (
+            _as_data(info),
+            _as_data(capabilities),
+            instructions,
+        )
 
     def answer(self, request: Any) -> JsonObject | None:
         """Return the response to `initialize` or `server/discover`, else None."""
         method = dig(request, "method")
         if method not in (INITIALIZE, DISCOVER):
             return None
-        result: JsonObject = {
-            "capabilities": self.capabilities,
-            "instructions": self.instructions,
-        }
         if method == INITIALIZE:
             revision = self._initialize(request)
-            result |= {"protocolVersion": revision, "serverInfo": self.info}
         else:
             # Without a stateless revision the method is unknown, as to any old server.
             stateless = self._stateless
             revision = self.revision_of(request) if stateless else self._handshake[-1]
             self.catalog.codec(revision).read(request, "client")
-            result["supportedVersions"] = self.revisions[::-1]
-            result["_meta"] = {SERVER_INFO: self.info}
+        info, capabilities, instructions = self._describe(revision)
+        result: JsonObject = {
+            "capabilities": capabilities,
+            "instructions": instructions,
+        }
+        if method == INITIALIZE:
+            result |= {"protocolVersion": revision, "serverInfo": info}
+        else:
+            result |= {
+                "supportedVersions": self.revisions[::-1],
+                "_meta": {SERVER_INFO: info},
+            }
         model = self.catalog.codec(revision).methods[method].results[0]
         result = model.model_validate(result).model_dump()
         return {"jsonrpc": "2.0", "id": request["id"], "result": result}

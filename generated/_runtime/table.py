@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 from .model import Model
 
 Side: TypeAlias = Literal["client", "server"]
+OTHER_SIDE: dict[Side, Side] = {"client": "server", "server": "client"}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

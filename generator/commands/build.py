@@ -159,7 +159,9 @@ def _render(
 
         from ..emitting.package import render
 
-        files = render(revisions, options)
+        files, unruled = render(revisions, options)
+        for difference in unruled:
+            say(f"Translation has no rule, and will refuse, from {difference}.")
     finally:
         gc.freeze()
         gc.enable()

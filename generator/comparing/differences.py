@@ -34,6 +34,8 @@ class Difference:
     witnesses: Callable[[], Iterable[Any]] = tuple
     """Values that may show the effect: old ones if it narrows, new ones if it widens."""
     member: str | None = None
+    arm: str = ""
+    """The definition of the arm that came or went."""
 
 
 def shown(value: Any) -> str:

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from .. import bundled
 from ..reading.intersection import NoShape, intersect
 from ..reading.methods import Method
 from ..reading.revision import Revision
-from ..shapes import Object, Ref, Shape, Union, resolve
+from ..shapes import Object, Ref, Shape, Union, constant_of, resolve
 from .pairs import Comparison, Pair
 
 
@@ -49,3 +50,17 @@ def compare_methods(
         return message, None
     old, new = (Union(tuple(map(Ref, method.results))) for method in methods)
     return message, comparison.compare(old, new, (f"{name}.result", f"{name}.result"))
+
+
+def error_codes(revision: Revision) -> dict[int, str]:
+    """Return each error code with the definition of its error object, or its meaning."""
+    codes = {
+        entry["code"]: entry["meaning"]
+        for entry in bundled.side_data("protocol")["errors"]
+        if revision.like in entry.get("revisions", [revision.like])
+    }
+    for name in revision.definitions:
+        number = constant_of(Ref(name), "code", revision.definitions)
+        if type(number) is int:
+            codes[number] = name
+    return codes

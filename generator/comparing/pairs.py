@@ -155,7 +155,11 @@ class Comparison:
         for arm in (arm for index, arm in enumerate(new) if index not in taken):
             witnesses = partial(self._samples, 1, [arm])
             yield Difference(
-                "arm-added", f"may now be {_name(arm)}", "widens", witnesses
+                "arm-added",
+                f"may now be {_name(arm)}",
+                "widens",
+                witnesses,
+                arm=getattr(arm, "name", ""),
             )
 
     def _samples(self, side: int, arms: Sequence[Shape]) -> Iterator[Any]:

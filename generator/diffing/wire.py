@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from .. import bundled
-from ..comparing.messages import compare_methods, whole_message
+from ..comparing.messages import compare_methods, error_codes, whole_message
 from ..comparing.pairs import Comparison, Pair
 from ..comparing.values import NoValue
 from ..reading.methods import Method
 from ..reading.revision import Revision
-from ..shapes import Ref, constant_of
+from ..shapes import Ref
 from ..text import code, listed
 from .findings import Finding
 from .judging import OTHER_SIDE, SIDES, Root, judge
@@ -183,7 +182,7 @@ class WireDiff:
             )
 
     def _errors(self) -> Iterator[Finding]:
-        old, new = map(_error_codes, self.revisions)
+        old, new = map(error_codes, self.revisions)
         for number in sorted(old.keys() | new.keys()):
             was, now = old.get(number), new.get(number)
             if number not in old or number not in new:
@@ -202,20 +201,6 @@ class WireDiff:
                     self._requests, frozenset(["server"]), self._response("error"), 2
                 )
                 self.roots[pair].append(root)
-
-
-def _error_codes(revision: Revision) -> dict[int, str]:
-    """Return each error code with the definition of its error object, or its meaning."""
-    codes = {
-        entry["code"]: entry["meaning"]
-        for entry in bundled.side_data("protocol")["errors"]
-        if revision.like in entry.get("revisions", [revision.like])
-    }
-    for name in revision.definitions:
-        number = constant_of(Ref(name), "code", revision.definitions)
-        if type(number) is int:
-            codes[number] = name
-    return codes
 
 
 def _in_order(message: Any) -> Any:

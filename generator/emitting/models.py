@@ -20,7 +20,6 @@ from .. import bundled
 from ..errors import ToolError
 from ..names import field_names, needs_alias
 from ..reading.inline import is_choice_of_classes, is_class, is_constrained
-from ..reading.intersection import admits
 from ..shapes import (
     ANYTHING,
     NOTHING,
@@ -43,7 +42,7 @@ from ..shapes import (
     walk,
 )
 from ..text import printable
-from .view import FROM_ENVELOPE, HELD
+from .view import FROM_ENVELOPE, HELD, assumed_values
 
 _DOCSTRING_WIDTH = 78
 _BOUNDS = {
@@ -194,7 +193,7 @@ class _Plan:
 
     def _class(self, name: str, shape: Object) -> dict[str, Any]:
         fields = field_names(shape, self._class_names)
-        assumed = _assumed_values(shape, self._definitions)
+        assumed = assumed_values(shape, self._definitions)
         class_added = self._added_in(name, None)
         properties, layouts = {}, {}
         for key, member in shape.members.items():
@@ -324,15 +323,3 @@ class _Plan:
                 return {"anyOf": [self._type(arm) for arm in shape.arms]}
         assert isinstance(shape, Null)
         return dict(_NULL)
-
-
-def _assumed_values(shape: Object, definitions: Definitions) -> dict[str, Any]:
-    """Return the values that the protocol assumes for required members of `shape`."""
-    required = {key for key, member in shape.members.items() if member.required}
-    return {
-        key: value
-        for group in bundled.side_data("protocol")["defaults"]
-        if group.keys() <= required
-        for key, value in group.items()
-        if admits(resolve(shape.members[key].shape, definitions), value)
-    }

@@ -7,20 +7,25 @@ from typing import Any
 import black
 import jinja2
 from black.mode import TargetVersion
+from datamodel_code_generator.model.base import format_docstring  # type: ignore[attr-defined]
 
 from .. import bundled
+from ..exports import EXPORTS, MODEL_EXPORTS, MODEL_RUNTIME
 from ..names import class_names
 from ..options import Options
-from ..parallel import map_in_parallel
+from ..parallel import run_in_parallel
 from ..reading.revision import Revision
 from ..runtime.catalog import module_name
 from ..shapes import Ref
 from ..vendoring.manifest import BANNER
+from .calls import describe_surface, homes
 from .history import added_in
-from .models import emit_models
+from .models import docstring, emit_models
+from .plans import derive_plans
 from .view import HELD, python_view
 
-_SESSION_FILES = {"negotiation.py"}
+Part = tuple[dict[str, str], list[str]]
+
 _IMPORTS = [
     {"typing": "Annotated Literal Optional TypeAlias Union"},
     {
@@ -36,27 +41,65 @@ _IMPORTS = [
 _STYLE = black.Mode(target_versions={TargetVersion.PY311})
 
 
-def render(revisions: Sequence[Revision], options: Options) -> dict[str, str]:
-    """Return the text of each file, by its path in the package."""
+def render(
+    revisions: Sequence[Revision], options: Options
+) -> tuple[dict[str, str], list[str]]:
+    """Return the text of each file, by its path, and what translation has no rule for."""
     files = {"py.typed": ""}
-    for path in bundled.paths("runtime", "*.py"):
-        if not (
-            options.models_only and path.removeprefix("runtime/") in _SESSION_FILES
+    for path in bundled.paths("runtime", "**/*.py"):
+        if (
+            not options.models_only
+            or path.removeprefix("runtime/").removesuffix(".py") in MODEL_RUNTIME
         ):
             files[f"_{path}"] = BANNER + bundled.text(path)
-    files["__init__.py"] = _python(
-        "package.py",
-        api=options.api,
-        handshakes={revision.date: revision.has_handshake for revision in revisions},
-        sessions=not options.models_only,
-    )
     # The newest are the largest, so they start first.
-    for revision_files in map_in_parallel(_revision_files, revisions[::-1]):
-        files |= revision_files
-    return files
+    jobs = [partial(_revision_files, revision) for revision in reversed(revisions)]
+    jobs.append(partial(_top_files, revisions, options))
+    unruled: list[str] = []
+    if not options.models_only:
+        for revision in revisions:
+            others = [other for other in revisions if other is not revision]
+            jobs.append(partial(_plan_files, revision, others))
+    for part, notices in run_in_parallel(jobs):
+        files |= part
+        unruled += notices
+    return files, unruled
 
 
-def _revision_files(revision: Revision) -> dict[str, str]:
+def _top_files(revisions: Sequence[Revision], options: Options) -> Part:
+    home_of = {} if options.models_only else homes(revisions, options.api)
+    rows = [row for r in revisions for row in r.methods.items() if row[0] in home_of]
+    files = {
+        "__init__.py": _python(
+            "package.py",
+            api=options.api,
+            handshakes={
+                revision.date: revision.has_handshake for revision in revisions
+            },
+            homes={method: home.date for method, home in home_of.items()},
+            capabilities=dict(
+                sorted({m: row.capability for m, row in rows if row.capability}.items())
+            ),
+            exports=MODEL_EXPORTS if options.models_only else EXPORTS,
+        )
+    }
+    if not options.models_only:
+        files["_sessions.py"] = _python(
+            "sessions.py",
+            modules=sorted({module_name(home.date) for home in home_of.values()}),
+            surface=describe_surface(revisions, options.api),
+        )
+    return files, []
+
+
+def _plan_files(revision: Revision, others: Sequence[Revision]) -> Part:
+    derived = derive_plans(revision, others)
+    dates = [other.date for other in others]
+    text = _python("plans.py", date=revision.date, others=dates, plans=derived.plans)
+    return {f"{module_name(revision.date)}/plans.py": text}, derived.unruled
+
+
+def _revision_files(revision: Revision) -> Part:
     definitions = python_view(revision)
     names = class_names(revision.definitions) | HELD
     models = emit_models(definitions, names, partial(added_in, revision))
@@ -95,7 +138,13 @@ def _revision_files(revision: Revision) -> dict[str, str]:
                 for name, m in methods.items()
             },
         ),
-    }
+    }, []
+
+
+def _summary(description: str) -> str:
+    """Write the first paragraph of a description as a method's docstring."""
+    text = docstring(" ".join(description.strip().split("\n\n")[0].split()))
+    return format_docstring(text, 8, use_single_line_docstring=True)
 
 
 @cache
@@ -106,7 +155,11 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.filters |= {"literal": ascii, "module": module_name}
+    environment.filters |= {
+        "literal": ascii,
+        "module": module_name,
+        "summary": _summary,
+    }
     return environment
 
 

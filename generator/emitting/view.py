@@ -1,11 +1,15 @@
 """A revision's definitions as its Python models have them."""
 
 from dataclasses import replace
+from typing import Any
 
+from .. import bundled
 from ..reading.inline import is_class
+from ..reading.intersection import admits
 from ..reading.revision import Revision
 from ..shapes import (
     ANYTHING,
+    Definitions,
     Member,
     Object,
     Ref,
@@ -82,3 +86,15 @@ def _let_responses_hold_typed_models(
                 key: Member(Ref(f"any {key}"), required=True),
             }
             definitions[name] = replace(response, members=members)
+
+
+def assumed_values(shape: Object, definitions: Definitions) -> dict[str, Any]:
+    """Return the values that the protocol assumes for required members of `shape`."""
+    required = {key for key, member in shape.members.items() if member.required}
+    return {
+        key: value
+        for group in bundled.side_data("protocol")["defaults"]
+        if group.keys() <= required
+        for key, value in group.items()
+        if admits(resolve(shape.members[key].shape, definitions), value)
+    }

@@ -1,0 +1,178 @@
+"""The typed calls and handlers of `Client` and `Server`, for the methods of every revision."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..names import class_names, field_names, snake_case, unique
+from ..reading.methods import Method
+from ..reading.revision import Revision
+from ..runtime.catalog import module_name
+from ..shapes import (
+    Array,
+    Boolean,
+    Enum,
+    Null,
+    Number,
+    Object,
+    Ref,
+    Shape,
+    String,
+    Union,
+    resolve,
+)
+
+_SESSIONS_OWN = {
+    "initialize",
+    "subscriptions/listen",
+    "notifications/cancelled",
+    "notifications/progress",
+    "notifications/subscriptions/acknowledged",
+}
+"""Methods that sessions send and answer by themselves."""
+_CALLED_BY_HAND = {
+    "ping",
+    "logging/setLevel",
+    "resources/subscribe",
+    "resources/unsubscribe",
+    "notifications/initialized",
+}
+"""Calls that the runtime has for both eras."""
+_SESSIONS_MEMBERS = {"_meta", "inputResponses", "requestState", "task"}
+_TAKEN_METHODS = """
+    answer catalog client_class describe handle hook info limits notified notify pages ping
+    request revisions server session set_level subscribe unsubscribe
+    bool dict float int list object str
+""".split()
+_TAKEN_PARAMETERS = ("meta", "timeout", "on_progress", "params")
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    key: str
+    annotation: str
+    required: bool
+
+
+@dataclass(frozen=True)
+class Call:
+    """One method, typed in its home revision."""
+
+    method: str
+    name: str
+    params: str
+    result: str | None
+    positional: list[Parameter]
+    keywords: list[Parameter]
+    items: tuple[str, str] | None
+    """For a list with pages, the field that holds its items and their type."""
+    description: str
+
+
+@dataclass(frozen=True)
+class Surface:
+    calls: list[Call]
+    """What a client sends."""
+    callbacks: list[Call]
+    """What a client receives."""
+    handlers: list[Call]
+    """What a server receives."""
+    progress: str
+
+
+def homes(revisions: Sequence[Revision], api: str) -> dict[str, Revision]:
+    """Return, for each method, the revision whose models the user's code sees."""
+    found: dict[str, Revision] = {}
+    older = [revision for revision in reversed(revisions) if revision.date <= api]
+    for revision in [*older, *revisions]:
+        for method in revision.methods:
+            found.setdefault(method, revision)
+    return dict(sorted(found.items()))
+
+
+def describe_surface(revisions: Sequence[Revision], api: str) -> Surface:
+    calls, callbacks, handlers, progress = [], [], [], "Any"
+    taken = set(_TAKEN_METHODS)
+    spellers = {revision.date: _Speller(revision) for revision in revisions}
+    for method, home in homes(revisions, api).items():
+        row, speller = home.methods[method], spellers[home.date]
+        if method == "notifications/progress":
+            progress = speller.type(row.params)
+        if method in _SESSIONS_OWN:
+            continue
+        name = snake_case(
+            row.message.removesuffix("Request").removesuffix("Notification")
+        )
+        name = name if method in _CALLED_BY_HAND else unique(name, taken)
+        taken.add(name)
+        call = speller.call(method, name, row)
+        senders = {
+            s
+            for r in revisions
+            if method in r.methods
+            for s in r.methods[method].senders
+        }
+        if "client" in senders and method not in _CALLED_BY_HAND:
+            calls.append(call)
+        if "client" in senders and method not in ("ping", "server/discover"):
+            handlers.append(call)
+        if "server" in senders and method != "ping":
+            callbacks.append(call)
+    return Surface(calls, callbacks, handlers, progress)
+
+
+class _Speller:
+    """Writes a revision's shapes as annotations for a module outside it."""
+
+    def __init__(self, revision: Revision) -> None:
+        self._definitions = revision.definitions
+        self._module = module_name(revision.date)
+        self._names = class_names(revision.definitions)
+
+    def type(self, shape: Shape | None) -> str:
+        match shape:
+            case Ref():
+                return f"{self._module}.{self._names[shape.name]}"
+            case Array():
+                return f"list[{self.type(shape.items)}]"
+            case Object() | None:
+                return f"dict[str, {self.type(shape.extra) if shape else 'Any'}]"
+            case Union() if shape.arms:
+                return " | ".join(map(self.type, shape.arms))
+            case Enum():
+                return f"Literal[{', '.join(map(ascii, shape.values))}]"
+            case Number():
+                return "int" if shape.integer else "float"
+        return {String: "str", Boolean: "bool", Null: "None"}.get(type(shape), "Any")
+
+    def call(self, method: str, name: str, row: Method) -> Call:
+        params = resolve(row.params, self._definitions) if row.params else None
+        parameters = []
+        if isinstance(params, Object):
+            for key, field in field_names(params, _TAKEN_PARAMETERS).items():
+                if key not in _SESSIONS_MEMBERS:
+                    member = params.members[key]
+                    parameters.append(
+                        Parameter(field, key, self.type(member.shape), member.required)
+                    )
+        positional = [p for p in parameters if p.required or p.key == "arguments"]
+        return Call(
+            method,
+            name,
+            self.type(row.params),
+            self.type(Ref(row.results[0])) if row.results else None,
+            sorted(positional, key=lambda parameter: not parameter.required),
+            [parameter for parameter in parameters if parameter not in positional],
+            self._items(row),
+            self._definitions[row.message].description,
+        )
+
+    def _items(self, row: Method) -> tuple[str, str] | None:
+        result = (
+            resolve(Ref(row.results[0]), self._definitions) if row.results else None
+        )
+        if isinstance(result, Object) and "nextCursor" in result.members:
+            for key, member in result.members.items():
+                if member.required and isinstance(member.shape, Array):
+                    return field_names(result)[key], self.type(member.shape.items)
+        return None

@@ -1,0 +1,39 @@
+"""What a package holds besides its revisions."""
+
+MODEL_EXPORTS = {
+    "_runtime.errors": "ProtocolError",
+    "_runtime.fields": "MISSING",
+    "_runtime.model": "Model",
+}
+"""The top-level names of every package, by the module that defines them."""
+
+EXPORTS = {
+    "_runtime.child": "Command",
+    "_runtime.connection": "Exchange Limits",
+    "_runtime.context": "Context",
+    "_runtime.errors": "ConnectionClosed InvalidReply NegotiationError NotNegotiated "
+    "ProtocolError RemoteError TranslationError",
+    "_runtime.fields": "MISSING",
+    "_runtime.helpers": "is_reserved_meta_key is_valid_meta_key safe_icon",
+    "_runtime.inputs": "InputRequired Question",
+    "_runtime.model": "Model",
+    "_runtime.negotiation": "Agreement",
+    "_runtime.plans": "Loss",
+    "_runtime.tools": "ToolError",
+    "_runtime.translation": "Translation",
+    "_sessions": "BlockingClient Client ClientNegotiation Server ServerNegotiation translate",
+}
+"""The same for a package with sessions."""
+
+MODEL_RUNTIME = (
+    "__init__",
+    "catalog",
+    "codec",
+    "errors",
+    "faults",
+    "fields",
+    "jsontext",
+    "model",
+    "table",
+)
+"""The runtime's modules that `--models-only` keeps."""

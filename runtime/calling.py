@@ -1,0 +1,375 @@
+"""A client's side of one connection, in either era: opening it, calls and subscriptions."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any, ClassVar, Protocol
+
+from . import jsontext
+from .catalog import Catalog
+from .changes import ACKNOWLEDGED, LISTEN, SUBSCRIBE, SUBSCRIPTION_ID, UNSUBSCRIBE, URIS
+from .codec import validate
+from .connection import CANCELLED, FOREVER, Connection, Hook, Id, Limits, Outlet, ready
+from .context import LOG_LEVEL, LogLevel
+from .errors import (
+    INTERNAL_ERROR,
+    INVALID_REQUEST,
+    METHOD_NOT_FOUND,
+    ConnectionClosed,
+    InvalidReply,
+    NotNegotiated,
+    ProtocolError,
+    RemoteError,
+    TranslationError,
+)
+from .interpreter import Interpreter, as_data, declares, missing_capability
+from .links import Link
+from .negotiation import DISCOVER, Agreement, ClientNegotiation, JsonObject, dig
+
+_MOST_CALLS = 1024
+
+
+class Owner(Protocol):
+    """Whom a session works for: a `Client`, or a relay."""
+
+    catalog: ClassVar[Catalog]
+    revisions: list[str]
+    limits: Limits
+    hook: Hook | None
+
+    def describe(self, revision: str) -> tuple[JsonObject, JsonObject]:
+        """Return the client's identity and capabilities in `revision`."""
+
+    async def answer(self, request: Any, revision: str) -> Any:
+        """Answer a server's request, typed in `revision`, in the agreed revision."""
+
+    def notified(self, notification: Any, revision: str) -> None:
+        """Take a notification: a model of `revision`, or data if it is a custom one."""
+
+
+class ClientSession:
+    agreement: Agreement
+
+    def __init__(self, owner: Owner, link: Link) -> None:
+        self.owner, self.link, self.catalog = owner, link, owner.catalog
+        self.connection = Connection(self, Outlet(), owner.limits, owner.hook)
+        self.connection.answers_noise = False
+        self.interpreter = Interpreter(self.catalog, self.connection.warn_once)
+        self.negotiation = ClientNegotiation.of(
+            self.catalog,
+            owner.describe,
+            revisions=owner.revisions,
+            ids=self.connection.ids,
+        )
+        self.revision = owner.revisions[-1]
+        self.meta: JsonObject = {}
+        """What each request has in its `_meta`."""
+        self._room = asyncio.Semaphore(_MOST_CALLS)
+        self._acknowledgements: dict[Id, asyncio.Future[JsonObject]] = {}
+        self._streams: dict[str, asyncio.Task[Any]] = {}
+
+    @property
+    def stateless(self) -> bool:
+        return not self.catalog.handshakes[self.revision]
+
+    # Opening and closing
+
+    async def open(self, probe_timeout: float | None) -> None:
+        """Reach the server and agree on a revision. No timeout means no probe."""
+        await self.link.open(self.connection)
+        self.connection.outlet = self.link.outlet
+        negotiation, asking = self.negotiation, set()
+        outgoing = negotiation.start(probe=probe_timeout is not None)
+        can_fall_back = any(self.catalog.handshakes[r] for r in self.owner.revisions)
+        patience = (
+            probe_timeout
+            if can_fall_back and outgoing[0]["method"] == DISCOVER
+            else None
+        )
+        # The opening requests must not be cancelled, and an old server may die of it.
+        cancels, self.connection.sends_cancellations = (
+            self.connection.sends_cancellations,
+            False,
+        )
+        try:
+            while negotiation.agreement is None:
+                asking |= {asyncio.ensure_future(self._opening(m)) for m in outgoing}
+                done, asking = await asyncio.wait(
+                    asking,
+                    timeout=patience or self.owner.limits.timeout,
+                    return_when="FIRST_COMPLETED",
+                )
+                failures = [task.exception() for task in done]
+                if failure := next(filter(None, failures), None):
+                    raise failure
+                replies = sorted(
+                    (task.result() for task in done), key=lambda reply: reply["id"]
+                )
+                outgoing = (
+                    [m for r in replies for m in negotiation.receive(r)]
+                    if done
+                    else negotiation.timeout()
+                )
+                patience = None
+        finally:
+            for task in asking:
+                task.cancel()
+            await asyncio.gather(*asking, return_exceptions=True)
+            self.connection.sends_cancellations = cancels
+        self.agreement, self.revision = (
+            negotiation.agreement,
+            negotiation.agreement.revision,
+        )
+        self.meta = negotiation.meta(self.revision)
+        self.link.agreed(self.revision, not self.stateless)
+        for notification in outgoing:
+            await self.connection.notify(notification)
+
+    async def _opening(self, request: JsonObject) -> JsonObject:
+        try:
+            result = await self.connection.request(request, FOREVER)
+        except ProtocolError as error:
+            return error.response() | {"id": request["id"]}
+        return {"jsonrpc": "2.0", "id": request["id"], "result": result}
+
+    async def close(self) -> None:
+        self.connection.close("The client was closed.")
+        try:
+            await self.connection.settle(0)
+        finally:
+            await self.link.close()
+
+    # Calling
+
+    def phrase(
+        self, method: str, params: JsonObject, source: str, id: Id | None
+    ) -> JsonObject | None:
+        """Return a message in the agreed revision, or None if that has no use for it."""
+        if id is not None and self.meta:
+            params = params | {"_meta": self.meta | (params.get("_meta") or {})}
+        message = {"jsonrpc": "2.0", "id": id, "method": method, "params": params}
+        if id is None:
+            del message["id"]
+        if not params:
+            del message["params"]
+        if method not in self.catalog.homes:
+            return message
+        codec = self.catalog.codec(self.revision)
+        if id is None and not codec.allows(method, "client"):
+            return None
+        row = codec.methods.get(method)
+        declared = (
+            self.owner.describe(self.revision)[1]
+            if id is None
+            else self.agreement.capabilities
+        )
+        if row and (path := missing_capability(row, params, declared)):
+            raise NotNegotiated(
+                f"{method} needs the capability {path}, which was not declared."
+            )
+        try:
+            if row and source == self.revision:
+                validate(row.message, message, method)
+                return message
+            return as_data(self.interpreter.call(message, source, self.revision))  # type: ignore[no-any-return]
+        except ProtocolError as mistake:
+            raise ValueError(mistake.message) from None
+
+    async def call(
+        self,
+        method: str,
+        params: JsonObject,
+        source: str,
+        timeout: float | None = None,
+        on_progress: Callable[[Any, str], None] | None = None,
+    ) -> tuple[Any, str]:
+        """Make one request, written in `source`. Return its result and that one's revision."""
+        id = next(self.connection.ids)
+        # A tool may run long, and only progress keeps its call alive.
+        if on_progress or method == "tools/call":
+            params = params | {
+                "_meta": {"progressToken": id} | (params.get("_meta") or {})
+            }
+        request = self.phrase(method, params, source, id) or {}
+
+        def progressed(notification: JsonObject) -> None:
+            if on_progress:
+                on_progress(
+                    *self.interpreter.read_call(notification, self.revision, "server")
+                )
+
+        await self._room.acquire()
+        try:
+            result = await self.connection.request(
+                request, timeout, progressed if on_progress else None
+            )
+        finally:
+            self._room.release()
+        if method not in self.catalog.homes:
+            return result, self.revision
+        try:
+            return self.interpreter.read_result(method, result, self.revision)
+        except ProtocolError as error:
+            raise InvalidReply(error.code, error.message, id=id) from None
+
+    async def notify(self, method: str, params: JsonObject, source: str) -> None:
+        if message := self.phrase(method, params, source, None):
+            await self.connection.notify(message)
+
+    async def ping(self, timeout: float | None = None) -> None:
+        await self.call(
+            DISCOVER if self.stateless else "ping", {}, self.revision, timeout
+        )
+
+    async def set_level(self, level: LogLevel) -> None:
+        if self.stateless:
+            self.meta = self.meta | {LOG_LEVEL: level}
+        else:
+            await self.call("logging/setLevel", {"level": level}, self.revision)
+
+    # Subscribing
+
+    async def watch(self, uri: str, wanted: bool) -> None:
+        """Start or stop hearing of the updates of one resource."""
+        if not self.stateless:
+            await self.call(
+                SUBSCRIBE if wanted else UNSUBSCRIBE, {"uri": uri}, self.revision
+            )
+        elif not wanted:
+            if stream := self._streams.pop(uri, None):
+                stream.cancel()
+                await asyncio.wait([stream])
+        elif uri not in self._streams or self._streams[uri].done():
+            if not declares(self.agreement.capabilities, "resources.subscribe"):
+                raise NotNegotiated("The server did not declare resources.subscribe.")
+            self._streams[uri], granted = await self.listen({URIS: [uri]})
+            if uri not in (granted.get(URIS) or []):
+                self._streams.pop(uri).cancel()
+                raise NotNegotiated(f"The server does not report updates of {uri}.")
+
+    async def listen(self, filter: JsonObject) -> tuple[asyncio.Task[Any], JsonObject]:
+        """Open a stream of changes. Return its task, and what the server agreed to send."""
+        id = next(self.connection.ids)
+        request = (
+            self.phrase(LISTEN, {"notifications": filter}, self.revision, id) or {}
+        )
+        acknowledged = self._acknowledgements[id] = (
+            asyncio.get_running_loop().create_future()
+        )
+
+        async def stream() -> None:
+            try:
+                await self.connection.request(request, FOREVER)
+                raise InvalidReply(
+                    INVALID_REQUEST, "The server ended the subscription."
+                )
+            except (ProtocolError, OSError) as end:
+                if not acknowledged.done():
+                    acknowledged.set_exception(end)
+                elif not self.connection.closed:
+                    self.connection.warn_once(f"No more changes will arrive. {end}")
+
+        task = self.connection.spawn(stream())
+        try:
+            return task, await asyncio.wait_for(acknowledged, self.owner.limits.timeout)
+        except BaseException:
+            task.cancel()
+            raise
+        finally:
+            del self._acknowledgements[id]
+
+    # The role of a client in its connection
+
+    def accept(
+        self, request: JsonObject, outlet: Outlet
+    ) -> Callable[[], Awaitable[bytes]]:
+        if request["method"] == "ping":
+            return partial(ready, b"{}")
+        return partial(self._respond, request)
+
+    async def _respond(self, request: JsonObject) -> bytes:
+        if request["method"] not in self.catalog.homes:
+            return jsontext.write(await self.owner.answer(request, self._speaking()))
+        typed = self.interpreter.read_call(request, self._speaking(), "server")
+        return jsontext.write(await self.answer(*typed))
+
+    def refusal(self, error: ProtocolError, request: Any) -> JsonObject:
+        return error.response()
+
+    def check_batch(self, batch: list[Any]) -> None:
+        self.catalog.codec(self._speaking()).check_batch(batch)
+
+    def _speaking(self) -> str:
+        """A server may speak before `open` has seen the end of negotiation."""
+        handshakes = [r for r in self.owner.revisions if self.catalog.handshakes[r]]
+        return (
+            self.revision
+            if self.negotiation.agreement or not handshakes
+            else handshakes[-1]
+        )
+
+    async def answer(self, request: Any, revision: str) -> Any:
+        """Answer a request of the protocol, be it a message or part of a result."""
+        row = self.catalog.codec(revision).methods[request.method]
+        declared = self.owner.describe(revision)[1]
+        if path := missing_capability(row, as_data(request.params), declared):
+            raise ProtocolError(
+                METHOD_NOT_FOUND, f"This client did not declare {path}."
+            )
+        try:
+            return as_data(await self.owner.answer(request, revision))
+        except TranslationError as error:
+            raise ProtocolError(INTERNAL_ERROR, str(error)) from None
+
+    def notified(self, notification: JsonObject) -> None:
+        method, params = notification["method"], notification.get("params")
+        if method == CANCELLED:
+            if not self.stateless:
+                return self.connection.cancel(dig(params, "requestId"))
+            with suppress(TypeError):
+                return self.connection.fail(
+                    dig(params, "requestId"),
+                    RemoteError(INTERNAL_ERROR, "The server ended it."),
+                )
+        if method not in self.catalog.homes:
+            return self.owner.notified(notification, self.revision)
+        typed, revision = self.interpreter.read_call(
+            notification, self._speaking(), "server"
+        )
+        if method == ACKNOWLEDGED:
+            waiting = self._acknowledgements.get(dig(params, "_meta", SUBSCRIPTION_ID))
+            if waiting and not waiting.done():
+                waiting.set_result(dig(params, "notifications"))
+            return
+        path, agreed = self.catalog.capabilities.get(method), self.negotiation.agreement
+        if (
+            agreed
+            and path != "elicitation.url"
+            and not declares(agreed.capabilities, path)
+        ):
+            self.connection.warn_once(
+                f"The server sent {method} without declaring {path}."
+            )
+        self.owner.notified(typed, revision)
+
+
+async def connect(
+    owner: Owner, reach: Callable[[], Link], probe_timeout: float | None, restarts: bool
+) -> ClientSession:
+    """Open a session. Some old servers die of the probe, and get a second start without."""
+    session = ClientSession(owner, reach())
+    try:
+        await session.open(probe_timeout)
+    except BaseException as error:
+        await session.close()
+        eras = {owner.catalog.handshakes[revision] for revision in owner.revisions}
+        if (
+            restarts
+            and probe_timeout is not None
+            and len(eras) > 1
+            and isinstance(error, ConnectionClosed)
+        ):
+            return await connect(owner, reach, None, restarts)
+        raise
+    return session

@@ -1,0 +1,368 @@
+"""`Client`: calls written for one revision, reaching servers of every built one."""
+
+import asyncio
+import inspect
+import os
+from collections.abc import (
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Iterable,
+    Mapping,
+    Sequence,
+)
+from functools import partial
+from typing import Any, ClassVar, Self, TypeAlias, TypeVar
+
+from .calling import ClientSession, connect
+from .catalog import Catalog
+from .changes import FILTERS, UPDATED
+from .child import Child, Command
+from .connection import Hook, Limits
+from .context import LOG, LogLevel
+from .errors import (
+    INTERNAL_ERROR,
+    INVALID_PARAMS,
+    METHOD_NOT_FOUND,
+    InvalidReply,
+    ProtocolError,
+    quote,
+)
+from .interpreter import as_data, declares, translator_of
+from .links import Link, MemoryLink
+from .model import Model
+from .negotiation import Agreement, JsonObject
+from .schemas import RawSchema, can_validate
+from .serving import Service
+from .tools import awaitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Params = TypeVar("Params")
+Result = TypeVar("Result")
+Callback: TypeAlias = Callable[[Params], Awaitable[Result] | Result]
+Target: TypeAlias = Service | Command | Sequence[str | os.PathLike[str]]
+
+_DECLARED = {"elicitation": {"form": {}}, "roots": {"listChanged": True}}
+_TOOLS_CHANGED = "notifications/tools/list_changed"
+
+
+def reaching(target: Target) -> tuple[Callable[[], Link], bool]:
+    """Return what makes a link to `target`, and whether each link is a new process."""
+    if isinstance(target, Service):
+        return partial(MemoryLink, target), False
+    if isinstance(target, str) or not target:
+        raise TypeError(f"A command is a list of its words, not {target!r}.")
+    return (
+        partial(Child, target if isinstance(target, Command) else Command(target)),
+        True,
+    )
+
+
+class Client:
+    """A connection to one server. Register callbacks, then enter it with `async with`.
+
+    A call may raise RemoteError, InvalidReply, NotNegotiated, TranslationError,
+    TimeoutError or ConnectionClosed.
+    """
+
+    catalog: ClassVar[Catalog]
+
+    def __init__(
+        self,
+        target: Target,
+        *,
+        name: str = "mcpgen-client",
+        version: str = "0",
+        info: Mapping[str, Any] | None = None,
+        capabilities: Mapping[str, Any] | None = None,
+        revisions: Iterable[str] | None = None,
+        probe_timeout: float = 3,
+        cancellations: bool = True,
+        hook: Hook | None = None,
+        limits: Limits | None = None,
+    ) -> None:
+        """`info` and `capabilities` add wire members to what the client says of itself."""
+        self.revisions = self.catalog.select(revisions)
+        self.limits, self.hook = limits or Limits(), hook
+        self.info = {"name": name, "version": version, **(info or {})}
+        self._reach, self._restarts = reaching(target)
+        self._more_capabilities = dict(capabilities or {})
+        self._probe_timeout, self._cancellations = probe_timeout, cancellations
+        self._callbacks: dict[str, Callable[..., Any]] = {}
+        self._session: ClientSession | None = None
+        self._tools: dict[str, Any] | None = None
+        """The server's tools by name, as last listed, to check their results."""
+
+    def handle(self, method: str) -> Callable[[Function], Function]:
+        """Register a callback by its method's name. A custom one takes and returns a dict."""
+        if self._session:
+            raise RuntimeError(
+                "Register callbacks before connecting: capabilities follow them."
+            )
+
+        def register(function: Function) -> Function:
+            self._callbacks[method] = function
+            return function
+
+        return register
+
+    async def __aenter__(self) -> Self:
+        if self._session:
+            raise RuntimeError("This client is already connected.")
+        self._session = session = await connect(
+            self, self._reach, self._probe_timeout, self._restarts
+        )
+        session.connection.sends_cancellations = self._cancellations
+        try:
+            if session.stateless:
+                await self._opt_in(session)
+        except BaseException:
+            await self.__aexit__()
+            raise
+        return self
+
+    async def _opt_in(self, session: ClientSession) -> None:
+        """Ask a stateless server for what an older one sends unasked."""
+        if LOG in self._callbacks:
+            await session.set_level("debug")
+        offered, needs = session.agreement.capabilities, self.catalog.capabilities
+        methods = self._callbacks.keys() & FILTERS.keys() - {UPDATED}
+        if wanted := {
+            FILTERS[m]: True for m in sorted(methods) if declares(offered, needs[m])
+        }:
+            await session.listen(wanted)
+
+    async def __aexit__(self, *_: object) -> None:
+        session, self._session, self._tools = self._session, None, None
+        if session:
+            await session.close()
+
+    @property
+    def session(self) -> ClientSession:
+        if self._session is None:
+            raise RuntimeError(
+                "The client is not connected: enter it with `async with`."
+            )
+        return self._session
+
+    @property
+    def server(self) -> Agreement:
+        """The agreed `revision`, and the server's `info`, `capabilities` and `instructions`."""
+        return self.session.agreement
+
+    # Calls that differ between the eras
+
+    async def ping(self, *, timeout: float | None = None) -> None:
+        """Check that the server answers."""
+        await self.session.ping(timeout)
+
+    async def set_level(self, level: LogLevel) -> None:
+        """Ask for log messages of this severity and above."""
+        await self.session.set_level(level)
+
+    async def subscribe(self, uri: str) -> None:
+        """Have `on_resource_updated` called whenever this resource changes."""
+        await self.session.watch(uri, True)
+
+    async def unsubscribe(self, uri: str) -> None:
+        await self.session.watch(uri, False)
+
+    # Any call
+
+    async def notify(
+        self, method: str, params: Model | Mapping[str, Any] | None = None
+    ) -> None:
+        """Send a notification by its method's name."""
+        await self.session.notify(
+            method, _wire(params), self.catalog.homes.get(method, "")
+        )
+
+    async def request(
+        self,
+        method: str,
+        params: Model | Mapping[str, Any] | None = None,
+        *,
+        timeout: float | None = None,
+        on_progress: Callable[[Any], object] | None = None,
+    ) -> Any:
+        """Make a call by its method's name. The result of a custom one is a dict."""
+        session, home, data = (
+            self.session,
+            self.catalog.homes.get(method, ""),
+            _wire(params),
+        )
+        progressed = partial(self._tell, on_progress) if on_progress else None
+        more: JsonObject = {}
+        for _ in range(self.limits.rounds + 1):
+            result, revision = await session.call(
+                method, data | more, home, timeout, progressed
+            )
+            if not home:
+                return result
+            if vars(result).get("result_type") != "input_required":
+                break
+            more, home = await self._give_input(result, revision), session.revision
+            data = self._respelled(method, data)
+        else:
+            raise InvalidReply(
+                INTERNAL_ERROR,
+                f"The server asked for input more than {self.limits.rounds} times.",
+            )
+        if (
+            "structured_content" in result.__pydantic_fields_set__
+            and method == "tools/call"
+        ):
+            await self._check_structure(data["name"], result)
+        return session.interpreter.result(
+            method, result, revision, self.catalog.homes[method]
+        )
+
+    def _respelled(self, method: str, params: JsonObject) -> JsonObject:
+        """Return params in the agreed revision, which alone has the members of a round."""
+        request = (
+            self.session.phrase(method, params, self.catalog.homes[method], 0) or {}
+        )
+        return request["params"]  # type: ignore[no-any-return]
+
+    async def _give_input(self, asking: Any, revision: str) -> JsonObject:
+        questions = asking.input_requests or {}
+        tasks = [
+            asyncio.ensure_future(self.session.answer(q, revision))
+            for q in questions.values()
+        ]
+        try:
+            answers = dict(zip(questions, await asyncio.gather(*tasks), strict=True))
+        finally:
+            for task in tasks:
+                task.cancel()
+        if not questions:
+            await asyncio.sleep(0.05)  # the server is only asking for time
+        more = {"inputResponses": answers or None, "requestState": asking.request_state}
+        return {key: value for key, value in more.items() if value is not None}
+
+    async def pages(
+        self, method: str, member: str, **options: Any
+    ) -> AsyncIterator[Any]:
+        """Yield the items under `member` of every page of a list."""
+        cursor, seen = None, set()
+        while True:
+            page = await self.request(method, {"cursor": cursor}, **options)
+            for item in getattr(page, member):
+                yield item
+            if not (cursor := page.next_cursor):
+                return
+            if cursor in seen:
+                raise InvalidReply(
+                    INVALID_PARAMS, f"{method} gave the cursor {quote(cursor)} twice."
+                )
+            seen.add(cursor)
+
+    async def _check_structure(self, name: str, result: Any) -> None:
+        fields = vars(result)
+        if fields["is_error"] or not can_validate():
+            return
+        structure, stale = fields["structured_content"], self._tools is not None
+        fault = await self._structure_fault(name, structure)
+        if fault and stale:  # the tool may have changed since it was listed
+            self._tools = None
+            fault = await self._structure_fault(name, structure)
+        if fault:
+            raise InvalidReply(
+                INVALID_PARAMS, f"{quote(name)} broke its output schema at {fault}"
+            )
+
+    async def _structure_fault(self, name: str, structure: Any) -> str | None:
+        try:
+            if self._tools is None or name not in self._tools:
+                listed = [
+                    as_data(tool) async for tool in self.pages("tools/list", "tools")
+                ]
+                self._tools = {name: None} | {
+                    t["name"]: t.get("outputSchema") for t in listed
+                }
+            if isinstance(schema := self._tools[name], dict):
+                schema = self._tools[name] = RawSchema(schema)
+            return schema and schema.fault(structure, "structuredContent")  # type: ignore[no-any-return]
+        except (ValueError, ProtocolError, OSError) as error:
+            self.session.connection.warn_once(
+                f"Cannot check the result of {quote(name)}. {error}"
+            )
+            return None
+
+    # What the session asks of it
+
+    def describe(self, revision: str) -> tuple[JsonObject, JsonObject]:
+        needs = (
+            self.catalog.capabilities.get(m)
+            for m in self._callbacks
+            if "notifications/" not in m
+        )
+        capabilities = {
+            path: _DECLARED.get(path, {}) for path in needs if path and "." not in path
+        }
+        fit, newest = translator_of(self.catalog).part, self.catalog.newest
+        return (
+            fit("Implementation", self.info, newest, revision),
+            fit(
+                "ClientCapabilities",
+                capabilities | self._more_capabilities,
+                newest,
+                revision,
+            ),
+        )
+
+    async def answer(self, request: Any, revision: str) -> Any:
+        method = request["method"] if isinstance(request, dict) else request.method
+        if method not in self._callbacks or self._session is None:
+            raise ProtocolError(
+                METHOD_NOT_FOUND, f"This client has no {quote(method)}."
+            )
+        result = await awaitable(self._callbacks[method])(
+            self._params(request, revision)
+        )
+        if isinstance(request, dict):
+            return as_data(result) or {}
+        try:
+            return self.session.interpreter.result(
+                method,
+                as_data(result),
+                self.catalog.homes[method],
+                self.session.revision,
+            )
+        except ProtocolError as mistake:
+            raise TypeError(mistake.message) from None
+
+    def notified(self, notification: Any, revision: str) -> None:
+        method = (
+            notification["method"]
+            if isinstance(notification, dict)
+            else notification.method
+        )
+        if method == _TOOLS_CHANGED:
+            self._tools = None
+        if callback := self._callbacks.get(method):
+            self._tell(callback, notification, revision)
+
+    def _tell(
+        self, callback: Callable[[Any], Any], notification: Any, revision: str
+    ) -> None:
+        if inspect.iscoroutine(work := callback(self._params(notification, revision))):
+            self.session.connection.spawn(work)
+
+    def _params(self, message: Any, revision: str) -> Any:
+        if isinstance(message, dict):
+            return message.get("params") or {}
+        return self.session.interpreter.params(message, revision)
+
+
+def _wire(params: Model | Mapping[str, Any] | None) -> JsonObject:
+    """Return params as JSON data, without the members that were not given."""
+    return {
+        key: value if type(value) in (str, dict) else _plain(value)
+        for key, value in (as_data(params) or {}).items()
+        if value is not None
+    }
+
+
+def _plain(value: Any) -> Any:
+    return [as_data(item) for item in value] if type(value) is list else as_data(value)

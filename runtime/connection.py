@@ -1,0 +1,537 @@
+"""JSON-RPC over any transport: who waits for what, and who still owes an answer.
+
+Client, server and bridge share it. It knows ids, cancellation, progress and batches, and
+leaves the meaning of a message to its `Role`.
+
+Every request with a readable id gets exactly one answer unless it is cancelled: its entry
+in `_serving` is the right to answer, and whoever removes the entry has used it.
+"""
+
+import asyncio
+import logging
+import re
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+from typing import Any, Literal, Protocol, TypeAlias
+
+from . import jsontext
+from .codec import readable_id
+from .errors import (
+    INTERNAL_ERROR,
+    INVALID_REQUEST,
+    ConnectionClosed,
+    InvalidReply,
+    ProtocolError,
+    RemoteError,
+    quote,
+)
+from .negotiation import JsonObject, dig
+
+log = logging.getLogger(__name__.rpartition("._runtime")[0] or __name__)
+
+Id: TypeAlias = str | int
+CANCELLED = "notifications/cancelled"
+FOREVER = 1e9
+PROGRESS = "notifications/progress"
+
+_ID = rb'"id"\s*:\s*(-?[0-9]{1,19}|"[^"\\]{0,200}")\s*'
+_PLAIN_MEMBER = rb'"\w+"\s*:\s*"[^"]*"\s*'
+_ID_AT_HEAD = re.compile(rb"\A[^{]{0,4}\{\s*(?:%b,\s*)*%b[,}]" % (_PLAIN_MEMBER, _ID))
+_ID_AT_TAIL = re.compile(rb"%b(?:,\s*%b)*\}\s*\Z" % (_ID, _PLAIN_MEMBER))
+_KIND = re.compile(rb'"(method|result|error)"\s*:')
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """How much a connection puts up with. Times are in seconds."""
+
+    message_bytes: int = 64 << 20
+    in_flight: int = 10_000
+    """Requests served at once. One more is refused."""
+    timeout: float = 60
+    """The wait for an answer. Each report of progress starts it again."""
+    longest_wait: float = 600
+    """The wait for an answer whatever the progress, and for a person's input."""
+    rounds: int = 32
+    """Rounds of input in one call."""
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    """A request or notification, as a hook sees it."""
+
+    direction: Literal["in", "out"]
+    message: JsonObject
+    """As it is on the wire."""
+
+
+Hook: TypeAlias = Callable[[Exchange, Callable[[], Awaitable[Any]]], Awaitable[Any]]
+"""Runs round each message: `await proceed()` returns the result, as JSON data, or None."""
+
+
+class Outlet:
+    """Where a connection writes: a whole pipe, or the reply to one HTTP request."""
+
+    congested = False
+    """Whether writers should `drain` before they send more."""
+
+    def send(self, line: bytes, message: JsonObject | None = None) -> None:
+        """Queue a line. `message` is its data, if it is a request or notification."""
+        raise NotImplementedError
+
+    def finish(self, line: bytes | None, error: int | None = None) -> None:
+        """Take the last word on what came in: its answer and error code, or None."""
+        if line is not None:
+            self.send(line)
+
+    def abandon(self, id: Id) -> bool:
+        """Stop waiting for an answer. Return whether that alone cancels the request."""
+        return False
+
+    def flush(self) -> None:
+        """Write now, as nothing else is about to be sent."""
+
+    async def drain(self) -> None:
+        """Wait until the outlet is no longer congested."""
+
+
+class Role(Protocol):
+    """The client's or the server's part. Each method may raise ProtocolError."""
+
+    def accept(
+        self, request: JsonObject, outlet: Outlet
+    ) -> Callable[[], Awaitable[bytes]]:
+        """Take a request, in the order of arrival. Return the work that gives its result."""
+
+    def notified(self, notification: JsonObject) -> None: ...
+
+    def refusal(self, error: ProtocolError, request: Any) -> JsonObject:
+        """Return the error response to a request, in the peer's revision."""
+
+    def check_batch(self, batch: list[Any]) -> None: ...
+
+
+class _Batch(Outlet):
+    """Gathers the answers to a batch into one."""
+
+    def __init__(self, outlet: Outlet, size: int) -> None:
+        self._outlet, self._open = outlet, size
+        self._answers: list[bytes] = []
+
+    def send(self, line: bytes, message: JsonObject | None = None) -> None:
+        self._outlet.send(line, message)
+
+    def finish(self, line: bytes | None, error: int | None = None) -> None:
+        self._answers += [line] if line else []
+        self._open -= 1
+        if not self._open:
+            self._outlet.finish(
+                b"[%b]" % b",".join(self._answers) if self._answers else None
+            )
+
+
+@dataclass(slots=True)
+class _Waiting:
+    method: str
+    answer: asyncio.Future[JsonObject]
+    on_progress: Callable[[JsonObject], None] | None
+    timeout: float
+    sent: float
+    heard: float
+
+
+class Connection:
+    def __init__(
+        self, role: Role, outlet: Outlet, limits: Limits, hook: Hook | None = None
+    ) -> None:
+        self.outlet = outlet
+        self.limits = limits
+        self.ids = count(1)
+        self.sends_cancellations = True
+        self.answers_noise = True
+        """Whether a line that is no message gets an error, or is only logged."""
+        self.closed: ConnectionClosed | None = None
+        """Why nothing more will come in."""
+        self._role, self._hook = role, hook
+        self._loop = asyncio.get_running_loop()
+        self._serving: dict[Id, tuple[asyncio.Task[None], Outlet]] = {}
+        self._waiting: dict[Id, _Waiting] = {}
+        self._tokens: dict[Id, _Waiting] = {}
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._timer: asyncio.TimerHandle | None = None
+        self._said: set[str] = set()
+
+    def warn_once(self, text: str) -> None:
+        if text not in self._said and len(self._said) < 1000:
+            self._said.add(text)
+            log.warning("%s", text)
+
+    def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        """Run work that ends with the connection at the latest. A failure is logged."""
+        task = self._loop.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._reap)
+        return task
+
+    def _reap(self, task: asyncio.Task[Any]) -> None:
+        self._tasks.discard(task)
+        error = None if task.cancelled() else task.exception()
+        if error and not isinstance(error, ConnectionClosed):
+            log.error("A callback failed.", exc_info=error)
+
+    # Coming in
+
+    def receive_line(self, line: bytes, outlet: Outlet | None = None) -> None:
+        try:
+            data = jsontext.parse(line)
+        except ProtocolError as error:
+            self.unreadable(line, error, outlet)
+        else:
+            self.receive(data, outlet)
+
+    def unreadable(
+        self, text: bytes, error: ProtocolError, outlet: Outlet | None = None
+    ) -> None:
+        """Take a line that cannot be parsed, or its two ends, and look for its id."""
+        found = _ID_AT_HEAD.search(text[:1024]) or _ID_AT_TAIL.search(text[-1024:])
+        with suppress(ProtocolError):
+            error.id = jsontext.parse(found[1]) if found else None
+        kind = _KIND.search(text[:1024])
+        if error.id is not None and kind and kind[1] != b"method":
+            self.fail(error.id, InvalidReply(error.code, error.message))
+        elif error.id is not None or self.answers_noise:
+            return self._refuse(error, None, outlet or self.outlet)
+        else:
+            self.warn_once(
+                f"Skipped a line: {quote(text[:80].decode(errors='replace'))}"
+            )
+        (outlet or self.outlet).finish(None)
+
+    def receive(self, data: Any, outlet: Outlet | None = None) -> None:
+        """Take a message or a batch. Its answer goes to `outlet.finish`, once."""
+        outlet = outlet or self.outlet
+        try:
+            if type(data) is dict and "method" in data:
+                if "id" in data:
+                    return self._start(data, outlet)
+                self._notified(data)
+            elif type(data) is dict and data.keys() & {"result", "error"}:
+                self._answered(data)
+            elif type(data) is list and not isinstance(outlet, _Batch):
+                self._role.check_batch(data)
+                batch = _Batch(outlet, len(data))
+                for item in data:
+                    self.receive(item, batch)
+                return None
+            elif readable_id(data) in self._waiting:
+                self._answered(data)
+            else:
+                raise ProtocolError(INVALID_REQUEST, "This is not a JSON-RPC message.")
+        except ProtocolError as error:
+            error.id = readable_id(data)
+            if error.id is not None or self.answers_noise:
+                return self._refuse(error, data, outlet)
+            self.warn_once(f"Skipped a line: {error}")
+        outlet.finish(None)
+
+    def _refuse(self, error: ProtocolError, request: Any, outlet: Outlet) -> None:
+        response = self._role.refusal(error, request)
+        outlet.finish(jsontext.write(response), response["error"]["code"])
+
+    def _start(self, request: JsonObject, outlet: Outlet) -> None:
+        id = readable_id(request)
+        if (
+            id is None
+            or type(request["method"]) is not str
+            or request.get("jsonrpc") != "2.0"
+        ):
+            text = (
+                'A request needs jsonrpc "2.0", a method, and a string or integer id.'
+            )
+            raise ProtocolError(INVALID_REQUEST, text)
+        if id in self._serving:
+            raise ProtocolError(INVALID_REQUEST, f"The id {quote(id)} is still in use.")
+        if self.closed:
+            raise ProtocolError(INTERNAL_ERROR, "The connection is shutting down.")
+        if len(self._serving) >= self.limits.in_flight:
+            text = f"More than {self.limits.in_flight} requests are in flight."
+            raise ProtocolError(INTERNAL_ERROR, text)
+        try:
+            work = self._role.accept(request, outlet)
+        except ProtocolError:
+            raise
+        except Exception as crash:
+            raise _concealed(request, crash) from None
+        self._serving[id] = (
+            self._loop.create_task(self._serve(id, request, work)),
+            outlet,
+        )
+
+    async def _serve(
+        self, id: Id, request: JsonObject, work: Callable[[], Awaitable[bytes]]
+    ) -> None:
+        failure = None
+        try:
+            if self._hook:
+                result = jsontext.write(
+                    await self._hook(Exchange("in", request), partial(_parsed, work))
+                )
+            else:
+                result = await work()
+        except (Exception, asyncio.CancelledError) as error:
+            failure = error
+        entry = self._serving.get(id)
+        if entry is None or entry[0] is not asyncio.current_task():
+            return  # cancelled, and its id may already serve another request
+        del self._serving[id]
+        if failure is None:
+            spelled = b"%d" % id if type(id) is int else jsontext.write(id)
+            entry[1].finish(
+                b'{"jsonrpc":"2.0","id":%b,"result":%b}' % (spelled, result)
+            )
+        else:
+            self._refuse_failed(id, request, failure, entry[1])
+        if not self._serving:
+            entry[1].flush()
+
+    def _refuse_failed(
+        self, id: Id, request: JsonObject, failure: BaseException, outlet: Outlet
+    ) -> None:
+        # What another peer told a handler is as internal as any other crash.
+        meant = isinstance(failure, ProtocolError) and not isinstance(
+            failure, RemoteError | InvalidReply
+        )
+        if isinstance(failure, ProtocolError) and meant:
+            try:
+                return self._refuse(
+                    ProtocolError(failure.code, failure.message, failure.data, id),
+                    request,
+                    outlet,
+                )
+            except Exception as unwritable:
+                failure = unwritable
+        self._refuse(_concealed(request, failure), request, outlet)
+
+    def cancel(self, id: Any, error: ProtocolError | None = None) -> None:
+        """Stop serving a request. It gets `error`, or no answer."""
+        if isinstance(id, str | int) and (entry := self._serving.pop(id, None)):
+            task, outlet = entry
+            task.cancel()
+            self._tasks.add(task)
+            task.add_done_callback(self._reap)
+            if error:
+                self._refuse(
+                    ProtocolError(error.code, error.message, id=id), None, outlet
+                )
+            else:
+                outlet.finish(None)
+
+    def _notified(self, notification: JsonObject) -> None:
+        if type(notification["method"]) is not str:
+            raise ProtocolError(INVALID_REQUEST, "method must be a string.")
+        if self._hook:
+            self.spawn(self._hooked_notification(self._hook, notification))
+        else:
+            self._deliver(notification)
+
+    async def _hooked_notification(self, hook: Hook, notification: JsonObject) -> None:
+        async def proceed() -> None:
+            self._deliver(notification)
+
+        await hook(Exchange("in", notification), proceed)
+
+    def _deliver(self, notification: JsonObject) -> None:
+        try:
+            if notification["method"] == PROGRESS:
+                token = readable_id(
+                    {"id": dig(notification, "params", "progressToken")}
+                )
+                if token is not None and (waiting := self._tokens.get(token)):
+                    waiting.heard = self._loop.time()
+                    if waiting.on_progress:
+                        waiting.on_progress(notification)
+            self._role.notified(notification)
+        except ProtocolError as error:
+            self.warn_once(f"Skipped a notification: {error}")
+        except Exception:
+            log.exception("The callback for %s failed.", quote(notification["method"]))
+
+    def _answered(self, response: JsonObject) -> None:
+        id = readable_id(response)
+        if id is None:
+            self.warn_once(
+                f"The peer sent {quote(response.get('error'))} for no request."
+            )
+        elif (waiting := self._waiting.get(id)) and not waiting.answer.done():
+            waiting.answer.set_result(response)
+
+    # Going out
+
+    async def notify(self, message: JsonObject, outlet: Outlet | None = None) -> None:
+        outlet = outlet or self.outlet
+
+        async def proceed() -> None:
+            if outlet.congested:
+                await outlet.drain()
+            outlet.send(jsontext.write(message), message)
+
+        await (
+            self._hook(Exchange("out", message), proceed) if self._hook else proceed()
+        )
+
+    def request(
+        self,
+        message: JsonObject,
+        timeout: float | None = None,
+        on_progress: Callable[[JsonObject], None] | None = None,
+        outlet: Outlet | None = None,
+    ) -> Awaitable[Any]:
+        """Send a request and return its result, as JSON data.
+
+        Raises RemoteError, InvalidReply, TimeoutError or ConnectionClosed. If it times
+        out or its task is cancelled, the peer is told, and a late reply is ignored.
+        """
+        wait = self.limits.timeout if timeout is None else min(timeout, FOREVER)
+        call = message, wait, on_progress, outlet or self.outlet
+        if self._hook:
+            return self._hook(Exchange("out", message), lambda: self._call(*call))
+        return self._call(*call)
+
+    async def _call(
+        self,
+        message: JsonObject,
+        timeout: float,
+        on_progress: Callable[[JsonObject], None] | None,
+        outlet: Outlet,
+    ) -> Any:
+        id, line = message["id"], jsontext.write(message)
+        if len(line) > self.limits.message_bytes:
+            raise ValueError(
+                f"A message may have at most {self.limits.message_bytes} bytes."
+            )
+        if outlet.congested:
+            async with asyncio.timeout(timeout):
+                await outlet.drain()
+        if self.closed:
+            raise ConnectionClosed(*self.closed.args)
+        answer, now = self._loop.create_future(), self._loop.time()
+        waiting = self._waiting[id] = _Waiting(
+            message["method"], answer, on_progress, timeout, now, now
+        )
+        token = dig(message, "params", "_meta", "progressToken")
+        if token is not None:
+            self._tokens[token] = waiting
+        self._wake_by(now + timeout)
+        try:
+            outlet.send(line, message)
+            if len(self._waiting) == 1:
+                outlet.flush()
+            response = await answer
+        except (TimeoutError, asyncio.CancelledError) as reason:
+            answered = (
+                answer.done() and not answer.cancelled() and not answer.exception()
+            )
+            if (
+                not (answered or self.closed or outlet.abandon(id))
+                and self.sends_cancellations
+            ):
+                params = {"requestId": id, "reason": str(reason) or "No longer needed."}
+                notice = {"jsonrpc": "2.0", "method": CANCELLED, "params": params}
+                outlet.send(jsontext.write(notice), notice)
+            raise
+        finally:
+            del self._waiting[id]
+            self._tokens.pop(token, None)
+        return _result_of(response)
+
+    def _wake_by(self, deadline: float) -> None:
+        """One timer serves all calls, since one for each costs a tenth of a call."""
+        if self._timer is None or deadline < self._timer.when():
+            if self._timer:
+                self._timer.cancel()
+            self._timer = self._loop.call_at(deadline, self._expire)
+
+    def _expire(self) -> None:
+        self._timer, now = None, self._loop.time()
+        for id, waiting in self._waiting.items():
+            longest = max(waiting.timeout, self.limits.longest_wait)
+            deadline = min(waiting.heard + waiting.timeout, waiting.sent + longest)
+            if deadline > now:
+                self._wake_by(deadline)
+            else:
+                waited = f"{deadline - waiting.sent:.3g} s"
+                self.fail(
+                    id, TimeoutError(f"No answer to {waiting.method} in {waited}.")
+                )
+
+    def fail(self, id: Id, error: Exception) -> None:
+        """End the wait for one answer."""
+        if (waiting := self._waiting.get(id)) and not waiting.answer.done():
+            waiting.answer.set_exception(error)
+
+    def fail_all(self, reason: str) -> None:
+        for id in self._waiting:
+            self.fail(id, ConnectionClosed(reason))
+
+    # Ending
+
+    def close(self, reason: str) -> None:
+        """Take the news that nothing more will come in. Requests in hand go on."""
+        self.closed = self.closed or ConnectionClosed(reason)
+        self.fail_all(reason)
+        if self._timer:
+            self._timer.cancel()
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._serving)
+
+    async def settle(self, grace: float | None = None) -> bool:
+        """Let requests in hand finish, then stop all. Return whether they did in time."""
+        if self._serving:
+            await asyncio.wait(
+                [task for task, _ in self._serving.values()], timeout=grace
+            )
+        in_time = not self._serving
+        for id in list(self._serving):
+            self.cancel(
+                id, ProtocolError(INTERNAL_ERROR, "The connection is shutting down.")
+            )
+        if others := self._tasks - {asyncio.current_task()}:
+            for task in others:
+                task.cancel()
+            await asyncio.wait(others, timeout=5)
+        return in_time
+
+
+async def ready(result: bytes) -> bytes:
+    """The work of a request whose result is known already."""
+    return result
+
+
+async def _parsed(work: Callable[[], Awaitable[bytes]]) -> Any:
+    return jsontext.parse(await work())
+
+
+def _concealed(request: JsonObject, crash: BaseException) -> ProtocolError:
+    log.error("The handler of %s failed.", quote(request["method"]), exc_info=crash)
+    return ProtocolError(INTERNAL_ERROR, "Internal error.", id=readable_id(request))
+
+
+def _result_of(response: JsonObject) -> Any:
+    result, error = response.get("result"), response.get("error")
+    if response.get("jsonrpc") == "2.0" and ("result" in response) != (
+        "error" in response
+    ):
+        if type(result) is dict:
+            return result
+        code, text = dig(error, "code"), dig(error, "message")
+        if type(code) is int and type(text) is str:
+            raise RemoteError(code, text, dig(error, "data"), response["id"])
+    text = (
+        "A reply needs either a result object, or an error with a code and a message."
+    )
+    raise InvalidReply(INVALID_REQUEST, text, id=response["id"])

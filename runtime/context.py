@@ -1,0 +1,135 @@
+"""What a handler knows of its request, and can do while it runs."""
+
+import asyncio
+from collections.abc import Coroutine, Mapping
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, get_args
+
+from .connection import PROGRESS, Outlet
+from .inputs import Question, Round
+from .model import Model
+from .negotiation import CLIENT_CAPABILITIES, CLIENT_INFO, JsonObject, dig
+
+if TYPE_CHECKING:
+    from .serving import ServerSession
+
+Value = TypeVar("Value")
+LogLevel: TypeAlias = Literal[
+    "debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"
+]
+LOG_LEVELS = get_args(LogLevel)
+LOG_LEVEL = "io.modelcontextprotocol/logLevel"
+LOG = "notifications/message"
+
+_FIRST_ROUND = Round()
+
+
+class Context:
+    """One request or notification from a client."""
+
+    __slots__ = (
+        "answers",
+        "message",
+        "outlet",
+        "revision",
+        "round",
+        "session",
+        "typed",
+        "typed_in",
+    )
+
+    def __init__(
+        self,
+        session: "ServerSession",
+        message: JsonObject,
+        revision: str,
+        outlet: Outlet,
+    ) -> None:
+        self.session = session
+        self.message = message
+        """The message as it came."""
+        self.revision = revision
+        """The revision that the client speaks."""
+        self.outlet = outlet
+        self.typed: Any = None
+        """The message as a model of `typed_in`, unless its method is a custom one."""
+        self.typed_in = revision
+        self.round = _FIRST_ROUND
+        self.answers: Mapping[str, Any] = {}
+        """The client's answers in this call so far, by the keys of their questions."""
+
+    @property
+    def state(self) -> Any:
+        """The state that this handler gave to `InputRequired` last time, or None."""
+        return self.round.state
+
+    def answer(self, key: str, model: type[Value]) -> Value | None:
+        """Return the answer under `key`, typed as `model`, if there is such a one yet."""
+        answer = self.answers.get(key)
+        return answer if isinstance(answer, model) else None
+
+    @property
+    def meta(self) -> JsonObject:
+        """The request's `_meta`."""
+        return dig(self.message, "params", "_meta") or {}
+
+    @property
+    def stateless(self) -> bool:
+        return not self.session.catalog.handshakes[self.revision]
+
+    @property
+    def client_capabilities(self) -> JsonObject:
+        agreed = self.session.negotiation.agreement
+        if self.stateless or agreed is None:
+            return self.meta.get(CLIENT_CAPABILITIES, {})  # type: ignore[no-any-return]
+        return agreed.capabilities
+
+    @property
+    def client_info(self) -> JsonObject | None:
+        agreed = self.session.negotiation.agreement
+        return (
+            self.meta.get(CLIENT_INFO) if self.stateless or not agreed else agreed.info
+        )
+
+    @property
+    def log_level(self) -> LogLevel | None:
+        """The least severe level that the client wants, if it wants any."""
+        return self.meta.get(LOG_LEVEL) if self.stateless else self.session.log_level
+
+    def can_ask(self, question: Question) -> bool:
+        """Say whether this client could answer `question`."""
+        return self.session.can_ask(self, question)
+
+    async def progress(
+        self, progress: float, total: float | None = None, message: str | None = None
+    ) -> None:
+        """Report progress, if the client asked for that."""
+        if (token := self.meta.get("progressToken")) is not None:
+            params = {"progress": progress, "total": total, "message": message}
+            stated = {key: value for key, value in params.items() if value is not None}
+            await self.notify(PROGRESS, {"progressToken": token, **stated})
+
+    async def log(self, level: LogLevel, data: Any, logger: str | None = None) -> None:
+        """Send a log message, if the client wants that level."""
+        await self.notify(LOG, {"level": level, "data": data, "logger": logger})
+
+    async def notify(
+        self,
+        method: str,
+        params: Model | JsonObject | None = None,
+        revision: str | None = None,
+    ) -> None:
+        """Send a notification that belongs to this request."""
+        await self.session.notify(self, method, params, revision)
+
+    async def request(
+        self,
+        method: str,
+        params: Model | JsonObject | None = None,
+        timeout: float | None = None,
+    ) -> Any:
+        """Send a request, such as a custom one. Stateless revisions have none from servers."""
+        return await self.session.request(self, Question(method, params), timeout)
+
+    def from_thread(self, call: Coroutine[Any, Any, Value]) -> Value:
+        """Run one of this context's calls from a sync handler, and wait for it."""
+        return asyncio.run_coroutine_threadsafe(call, self.session.loop).result()

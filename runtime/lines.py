@@ -1,0 +1,103 @@
+"""Messages as lines on a byte stream: splitting what comes in, batching what goes out."""
+
+import asyncio
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from .connection import Connection, Outlet
+from .errors import INVALID_REQUEST, ProtocolError
+from .negotiation import JsonObject
+
+_ENDS = 1024
+
+
+def widen(pipe: Any) -> None:
+    """Let a pipe hold a large message at once, where the system allows that."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError):
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << 20)
+
+
+class LineReader:
+    """Splits on LF alone, whatever the chunks, and keeps no more than one message."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._limit = connection.limits.message_bytes
+        self._parts: list[bytes] = []
+        self._size = 0
+
+    def feed(self, chunk: bytes) -> None:
+        *lines, rest = chunk.split(b"\n") if b"\n" in chunk else [chunk]
+        for line in lines:
+            if self._size or len(line) > self._limit:
+                self._hold(line)
+                self.end()
+            elif line and not line.isspace():
+                self._connection.receive_line(line)
+        if rest:
+            self._hold(rest)
+
+    def _hold(self, part: bytes) -> None:
+        self._parts.append(part)
+        self._size += len(part)
+        if self._size > self._limit:  # its ends are enough to find its id
+            held = b"".join(self._parts)
+            self._parts = [held[:_ENDS], held[-_ENDS:]]
+
+    def end(self) -> None:
+        """Take what is held as a whole line."""
+        line, size = b"".join(self._parts), self._size
+        self._parts, self._size = [], 0
+        if size > self._limit:
+            text = f"A message may have at most {self._limit} bytes."
+            self._connection.unreadable(line, ProtocolError(INVALID_REQUEST, text))
+        elif line and not line.isspace():
+            self._connection.receive_line(line)
+
+
+class LineWriter(Outlet):
+    """Writes the lines of one turn of the event loop at once."""
+
+    def __init__(self, write: Callable[[bytes], object]) -> None:
+        self._write = write
+        self._loop = asyncio.get_running_loop()
+        self._lines: list[bytes] = []
+        self._size = 0
+        self._scheduled = False
+        self._clear = asyncio.Event()
+
+    def send(self, line: bytes, message: JsonObject | None = None) -> None:
+        self._lines.append(line)
+        self._size += len(line)
+        if self._size > 1 << 16:
+            self.flush()
+        elif not self._scheduled:
+            self._scheduled = True
+            self._loop.call_soon(self._flush_when_due)
+
+    def _flush_when_due(self) -> None:
+        self._scheduled = False
+        self.flush()
+
+    def flush(self) -> None:
+        if self._lines:
+            data = b"\n".join([*self._lines, b""])
+            self._lines, self._size = [], 0
+            self._write(data)
+
+    def pause(self) -> None:
+        self.congested = True
+        self._clear.clear()
+
+    def resume(self) -> None:
+        self.congested = False
+        self._clear.set()
+
+    async def drain(self) -> None:
+        while self.congested:
+            await self._clear.wait()

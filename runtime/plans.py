@@ -1,0 +1,123 @@
+"""Plans, which say how to fit JSON data to one revision, and the walk that follows them.
+
+The generator derives a revision's plans by comparing it with every other built one. A
+plan exists only where there may be something to do. The walk copies what it changes.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from .faults import spell_path
+
+JsonObject: TypeAlias = dict[str, Any]
+Path: TypeAlias = tuple[str | int, ...]
+Rule: TypeAlias = Callable[[JsonObject, "Walk", Path], JsonObject]
+
+
+@dataclass(frozen=True, slots=True)
+class Loss:
+    """One thing that a translation could not carry as it was."""
+
+    path: str
+    action: Literal["dropped", "replaced"]
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.path or 'the message'} was {self.action} {self.detail}".strip()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Plan:
+    """What to do with the values at one place. Other plans are given by name."""
+
+    rules: tuple[Rule, ...] = ()
+    """The fallbacks to try first."""
+    drop: frozenset[str] = frozenset()
+    """Members that only other revisions define."""
+    refuse: frozenset[str] = frozenset()
+    """Those among them that their revision requires, and that no rule accounts for."""
+    assumed: JsonObject = field(default_factory=dict)
+    """Those among them with the value that their absence means, and so dropped with no loss."""
+    members: Mapping[str, str] = field(default_factory=dict)
+    values: str | None = None
+    items: str | None = None
+    arms: tuple[tuple[JsonObject, frozenset[str], str | None], ...] = ()
+    """For a union: each arm's constants, its required members and its plan."""
+
+
+class Unfit(Exception):
+    """The data has no faithful form in the target revision."""
+
+    def __init__(self, path: Path) -> None:
+        self.where = spell_path(path)
+
+
+class Vanishes(Exception):
+    """The whole message means nothing in the target revision."""
+
+
+class Walk:
+    """One translation into one revision."""
+
+    __slots__ = ("losses", "meta", "plans", "source", "target")
+
+    def __init__(
+        self,
+        plans: Mapping[str, Plan],
+        source: str,
+        target: str,
+        meta: JsonObject | None,
+    ) -> None:
+        self.plans = plans
+        self.source = source
+        self.target = target
+        self.meta = meta
+        """What a session would have in each request's `_meta`."""
+        self.losses: list[Loss] = []
+
+    def dropped(self, path: Path, why: str = "") -> None:
+        self.losses.append(Loss(spell_path(path), "dropped", why))
+
+    def replaced(self, path: Path, by: str) -> None:
+        self.losses.append(Loss(spell_path(path), "replaced", f"by {by}"))
+
+    def fit(self, name: str | None, value: Any, path: Path) -> Any:
+        plan = self.plans.get(name)  # type: ignore[arg-type]
+        if plan is None:
+            return value
+        if type(value) is not dict:
+            if plan.items and type(value) is list:
+                return [
+                    self.fit(plan.items, v, (*path, n)) for n, v in enumerate(value)
+                ]
+            return value
+        for rule in plan.rules:
+            value = rule(value, self, path)
+        for constants, required, arm in plan.arms:
+            if required <= value.keys() and all(
+                value.get(k, v) == v for k, v in constants.items()
+            ):
+                return self.fit(arm, value, path)
+        if not plan.drop.isdisjoint(value):
+            value = self._prune(plan, value, path)
+        for key in value if plan.values else plan.members:
+            if key in value:
+                inner = value[key]
+                fitted = self.fit(
+                    plan.members.get(key, plan.values), inner, (*path, key)
+                )
+                if fitted is not inner:
+                    value = {**value, key: fitted}
+                    if key == "_meta" and inner and not fitted:
+                        del value[key]
+        return value
+
+    def _prune(self, plan: Plan, value: JsonObject, path: Path) -> JsonObject:
+        value = {**value}
+        for key in [key for key in value if key in plan.drop]:
+            if key in plan.refuse:
+                raise Unfit((*path, key))
+            if value.pop(key) != plan.assumed.get(key, ...):
+                self.dropped((*path, key))
+        return value

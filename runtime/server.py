@@ -1,0 +1,301 @@
+"""`Server`: handlers written for one revision, serving clients of every built one."""
+
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import AbstractAsyncContextManager, nullcontext
+from typing import Any, TypeAlias, TypeVar, overload
+
+from . import jsontext
+from .changes import SUBSCRIBE, UNSUBSCRIBE, UPDATED
+from .connection import Hook, Limits
+from .context import Context
+from .errors import INVALID_PARAMS, METHOD_NOT_FOUND, ProtocolError, quote
+from .interpreter import as_data, declares, translator_of
+from .model import Model, dump
+from .negotiation import CLIENT_CAPABILITIES, CLIENT_INFO, INITIALIZED, JsonObject, dig
+from .schemas import Dialect
+from .serving import Service
+from .tools import FunctionTool, SchemaTool, Tool, awaitable, text_result
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Params = TypeVar("Params")
+Result = TypeVar("Result")
+Handler: TypeAlias = Callable[[Context, Params], Awaitable[Result] | Result]
+Lifespan: TypeAlias = Callable[[], AbstractAsyncContextManager[Any]]
+
+_SET_LEVEL = "logging/setLevel"
+_EXTRAS = {
+    "tools": {"listChanged": True},
+    "prompts": {"listChanged": True},
+    "resources": {"listChanged": True, "subscribe": True},
+}
+"""What the server does by itself for each capability that a handler gives it."""
+_EMPTY_LISTS = {
+    "tools/list": "tools",
+    "prompts/list": "prompts",
+    "resources/list": "resources",
+    "resources/templates/list": "resourceTemplates",
+}
+
+
+class Server(Service):
+    """An MCP server. Register tools and handlers, then `run` it."""
+
+    def __init__(
+        self,
+        name: str,
+        version: str = "0",
+        *,
+        instructions: str | None = None,
+        info: Mapping[str, Any] | None = None,
+        capabilities: Mapping[str, Any] | None = None,
+        revisions: Iterable[str] | None = None,
+        lifespan: Lifespan | None = None,
+        hook: Hook | None = None,
+        limits: Limits | None = None,
+        state_keys: list[bytes] | None = None,
+    ) -> None:
+        """`info` and `capabilities` add wire members to what the server says of itself."""
+        super().__init__(revisions, limits, hook, state_keys)
+        self.info = {"name": name, "version": version, **(info or {})}
+        self.instructions = instructions
+        self._more_capabilities = dict(capabilities or {})
+        self._lifespan: Lifespan = lifespan or nullcontext
+        self._handlers: dict[str, Callable[..., Awaitable[Any]]] = {}
+        self._tools: dict[str, Tool] = {}
+        self._frames: dict[str, list[bytes]] = {}
+        self._listings: dict[str, bytes] = {}
+        """The list of registered tools in each revision, until the tools change."""
+
+    # Registering
+
+    def handle(self, method: str) -> Callable[[Function], Function]:
+        """Register a handler by its method's name. A custom one takes and returns a dict."""
+
+        def register(function: Function) -> Function:
+            self._handlers[method] = awaitable(function)
+            return function
+
+        return register
+
+    @overload
+    def tool(self, function: Function, /) -> Function: ...
+
+    @overload
+    def tool(
+        self, /, *, dialect: Dialect = ..., **fields: Any
+    ) -> Callable[[Function], Function]: ...
+
+    def tool(
+        self, function: Any = None, /, *, dialect: Dialect = "2020-12", **fields: Any
+    ) -> Any:
+        """Offer a typed function as a tool. `fields` are those of `Tool`, such as `title`."""
+        models = self.catalog.module(self.catalog.api)
+        if unknown := fields.keys() - models.Tool.model_fields.keys():
+            raise TypeError(
+                f"A Tool of {self.catalog.api} has no field {unknown.pop()}."
+            )
+        members = {
+            models.Tool.model_fields[name].alias: value
+            for name, value in fields.items()
+        }
+
+        def register(function: Function) -> Function:
+            tool = FunctionTool(function, models, members, dialect)
+            tool.definition = models.Tool.model_validate(tool.definition).model_dump(
+                mode="json"
+            )
+            self._add(tool)
+            return function
+
+        return register(function) if function else register
+
+    def add_tool(self, tool: Model, function: Handler[JsonObject, Any]) -> None:
+        """Offer a `Tool` with schemas of your own. It needs the jsonschema package."""
+        models = self.catalog.module(self.catalog.api)
+        self._add(SchemaTool(tool.model_dump(mode="json"), function, models))
+
+    def _add(self, tool: Tool) -> None:
+        if self._tools.setdefault(tool.definition["name"], tool) is not tool:
+            raise ValueError(
+                f"There is already a tool called {tool.definition['name']}."
+            )
+        self._listings.clear()
+
+    def remove_tool(self, name: str) -> None:
+        del self._tools[name]
+        self._listings.clear()
+
+    # Announcing changes
+
+    async def tools_changed(self) -> None:
+        await self.audience.announce("notifications/tools/list_changed")
+
+    async def prompts_changed(self) -> None:
+        await self.audience.announce("notifications/prompts/list_changed")
+
+    async def resources_changed(self) -> None:
+        await self.audience.announce("notifications/resources/list_changed")
+
+    async def resource_updated(self, uri: str) -> None:
+        await self.audience.announce(UPDATED, {"uri": uri})
+
+    # What sessions ask of it
+
+    def running(self) -> AbstractAsyncContextManager[Any]:
+        return self._lifespan()
+
+    @property
+    def capabilities(self) -> JsonObject:
+        """What the server offers, which follows from its handlers."""
+        capabilities: JsonObject = {"logging": {}}
+        for method in [*self._handlers, *["tools/call"] * bool(self._tools)]:
+            if (
+                path := self.catalog.capabilities.get(method)
+            ) and "notifications/" not in method:
+                name = path.partition(".")[0]
+                capabilities[name] = _EXTRAS.get(name, {})
+        return capabilities | self._more_capabilities
+
+    def describe(self, revision: str) -> tuple[JsonObject, JsonObject, str | None]:
+        fit, newest = translator_of(self.catalog).part, self.catalog.newest
+        info = fit("Implementation", self.info, newest, revision)
+        return (
+            info,
+            fit("ServerCapabilities", self.capabilities, newest, revision),
+            self.instructions,
+        )
+
+    def typed_in(self, method: str, revision: str) -> str:
+        return self.catalog.homes[method]
+
+    async def respond(self, context: Context) -> Any:
+        method = context.message["method"]
+        handler = self._handlers.get(method)
+        if context.typed is None and handler:
+            return (
+                as_data(await handler(context, context.message.get("params") or {}))
+                or {}
+            )
+        result: Any
+        if method == "tools/call" and (
+            tool := self._tools.get(context.typed.params.name)
+        ):
+            result = await tool.call(context, context.typed.params.arguments or {})
+            if isinstance(result, str):
+                return self._text_result(context, result)
+        elif method == "tools/list" and self._tools:
+            return await self._list_tools(context, handler)
+        elif method in (_SET_LEVEL, SUBSCRIBE, UNSUBSCRIBE):
+            await self._keep_session_state(context, handler)
+            result = {}
+        elif handler:
+            result = await handler(context, self._params(context))
+        else:
+            result = self._unhandled(context)
+        return self._spoken(context, {} if result is None else result)
+
+    def _text_result(self, context: Context, text: str) -> bytes:
+        """Write the commonest result, which no revision changes but for its frame."""
+        if context.revision not in self._frames:
+            frame = dump(self._spoken(context, text_result("TEXT")))
+            self._frames[context.revision] = frame.split(b'"TEXT"')
+        return jsontext.write(text).join(self._frames[context.revision])
+
+    def _spoken(self, context: Context, result: Any) -> Any:
+        method = context.message["method"]
+        home = self.catalog.homes[method]
+        if isinstance(result, Model) and not isinstance(
+            result, self.catalog.codec(home).methods[method].results
+        ):
+            raise TypeError(f"{method} cannot be answered with {type(result)}.")
+        try:
+            return context.session.interpreter.result(
+                method, result, home, context.revision
+            )
+        except ProtocolError as mistake:
+            raise TypeError(mistake.message) from None
+
+    def _params(self, context: Context) -> Any:
+        """Return a message's params as the handler's revision has them."""
+        home = self.catalog.homes[context.message["method"]]
+        meta: JsonObject = {}
+        interpreter = context.session.interpreter
+        if home != context.typed_in and not self.catalog.handshakes[home]:
+            fit = interpreter.translator.part
+            meta = {
+                CLIENT_CAPABILITIES: fit(
+                    "ClientCapabilities",
+                    context.client_capabilities,
+                    context.revision,
+                    home,
+                )
+            }
+            meta |= {CLIENT_INFO: context.client_info}
+        return interpreter.params(context.typed, context.typed_in, meta)
+
+    async def _list_tools(self, context: Context, handler: Any) -> Any:
+        tools = [tool.definition for tool in self._tools.values()]
+        if handler:
+            page = as_data(await handler(context, self._params(context)))
+            first = dig(context.message, "params", "cursor") is None
+            return self._spoken(
+                context, page | {"tools": tools * first + page["tools"]}
+            )
+        if context.revision not in self._listings:
+            self._listings[context.revision] = dump(
+                self._spoken(context, {"tools": tools})
+            )
+        return self._listings[context.revision]
+
+    async def _keep_session_state(self, context: Context, handler: Any) -> None:
+        method, params = context.message["method"], context.typed.params
+        if method != _SET_LEVEL and not declares(
+            self.capabilities, "resources.subscribe"
+        ):
+            self._unhandled(context)
+        if handler:
+            await handler(context, self._params(context))
+        if method == _SET_LEVEL:
+            context.session.log_level = params.level
+        else:
+            self.audience.subscribe(context, params.uri, method == SUBSCRIBE)
+
+    async def watch(self, context: Context, uri: str, wanted: bool) -> None:
+        method = SUBSCRIBE if wanted else UNSUBSCRIBE
+        if handler := self._handlers.get(method):
+            row = self.catalog.codec(self.catalog.homes[method]).methods[method]
+            await handler(context, row.params(uri=uri))
+
+    def _unhandled(self, context: Context) -> JsonObject:
+        method = context.message["method"]
+        if method == "ping" and context.typed:
+            return {}
+        if method in _EMPTY_LISTS and declares(
+            self.capabilities, self.catalog.capabilities[method]
+        ):
+            return {_EMPTY_LISTS[method]: []}
+        if method == "tools/call" and "tools" in self.capabilities:
+            raise ProtocolError(
+                INVALID_PARAMS, f"Unknown tool: {quote(context.typed.params.name)}."
+            )
+        raise ProtocolError(METHOD_NOT_FOUND, f"This server has no {quote(method)}.")
+
+    def notified(self, context: Context) -> None:
+        method, connection = context.message["method"], context.session.connection
+        if method == INITIALIZED and context.session.negotiation.agreement:
+            self.audience.of_session(context)
+        if not declares(
+            context.client_capabilities, self.catalog.capabilities.get(method)
+        ):
+            connection.warn_once(f"The client sent {method} without declaring it.")
+        if handler := self._handlers.get(method):
+            params = (
+                self._params(context)
+                if context.typed
+                else context.message.get("params") or {}
+            )
+            connection.spawn(_awaited(handler(context, params)))
+
+
+async def _awaited(work: Awaitable[Any]) -> None:
+    await work

@@ -1,0 +1,253 @@
+"""Registered tools: their schemas, their arguments, and what their functions return."""
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
+from types import ModuleType, UnionType
+from typing import (
+    Annotated,
+    Any,
+    TypeAlias,
+    Union,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
+
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, create_model
+from pydantic_core import to_jsonable_python
+
+from . import jsontext
+from .context import Context
+from .faults import explain
+from .model import Model
+from .negotiation import JsonObject
+from .schemas import Dialect, RawSchema, as_draft_07, can_validate
+
+Outcome: TypeAlias = Model | JsonObject | str
+"""A tool's result: a model, data that is yet to be validated, or the text of its one block."""
+
+
+def text_result(text: str) -> JsonObject:
+    return {"content": [{"type": "text", "text": text}]}
+
+
+class ToolError(Exception):
+    """Raise this in a tool to fail with a message that the model may read."""
+
+
+def awaitable(function: Callable[..., Any]) -> Callable[..., Awaitable[Any]]:
+    """Return `function`, or if it is sync, a twin that runs it off the event loop."""
+    if any(map(inspect.iscoroutinefunction, (function, type(function).__call__))):
+        return function
+
+    async def in_thread(*arguments: Any, **keywords: Any) -> Any:
+        value = await asyncio.to_thread(function, *arguments, **keywords)
+        return await value if inspect.isawaitable(value) else value  # from a lambda
+
+    return in_thread
+
+
+class Tool:
+    """A tool that validates what goes in and what comes out."""
+
+    definition: JsonObject
+
+    def __init__(self, function: Callable[..., Any], models: ModuleType) -> None:
+        self._function, self._models = awaitable(function), models
+
+    async def call(self, context: Context, arguments: JsonObject) -> Outcome:
+        try:
+            return await self._run(context, arguments)
+        except ToolError as error:
+            return text_result(str(error)) | {"isError": True}
+
+    async def _run(self, context: Context, arguments: JsonObject) -> Outcome:
+        raise NotImplementedError
+
+    def _plain_result(self, value: Any) -> Outcome:
+        if isinstance(value, str):
+            return value
+        if isinstance(value, self._models.CallToolResult):
+            return value  # type: ignore[no-any-return]
+        blocks = [] if value is None else value if isinstance(value, list) else [value]
+        if all(_is_block(type(block)) for block in blocks):
+            return {"content": [block.model_dump() for block in blocks]}
+        return _structured(to_jsonable_python(value))
+
+
+def _is_block(kind: Any) -> bool:
+    return (
+        isinstance(kind, type)
+        and issubclass(kind, Model)
+        and "annotations" in kind.model_fields
+        and "type" in kind.model_fields
+    )
+
+
+def _structured(data: Any) -> JsonObject:
+    result = text_result(jsontext.write(data).decode())
+    return result | ({"structuredContent": data} if isinstance(data, dict) else {})
+
+
+class SchemaTool(Tool):
+    """A tool whose schemas are written out. Its function takes the context and a dict."""
+
+    def __init__(
+        self, definition: JsonObject, function: Callable[..., Any], models: ModuleType
+    ) -> None:
+        super().__init__(function, models)
+        if not can_validate():
+            raise ImportError("A tool with a raw schema needs the jsonschema package.")
+        self.definition = definition
+        self._input = RawSchema(definition["inputSchema"])
+        self._output = (
+            RawSchema(definition["outputSchema"])
+            if "outputSchema" in definition
+            else None
+        )
+
+    async def _run(self, context: Context, arguments: JsonObject) -> Outcome:
+        if fault := self._input.fault(arguments, "arguments"):
+            raise ToolError(f"Invalid {fault}")
+        result = self._plain_result(await self._function(context, arguments))
+        if self._output:
+            data = (
+                {}
+                if isinstance(result, str)
+                else to_jsonable_python(result, by_alias=True)
+            )
+            if not data.get("isError") and (
+                fault := self._output.fault(
+                    data.get("structuredContent"), "structuredContent"
+                )
+            ):
+                raise TypeError(
+                    f"{self.definition['name']} broke its output schema at {fault}"
+                )
+        return result
+
+
+class FunctionTool(Tool):
+    """A tool whose schemas come from the type hints of its function."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        models: ModuleType,
+        members: JsonObject,
+        dialect: Dialect,
+    ) -> None:
+        super().__init__(function, models)
+        if dialect not in get_args(Dialect):
+            raise ValueError(f"The dialect {dialect!r} is not 2020-12 or draft-07.")
+        hints = get_type_hints(function, include_extras=True)
+        parameters = dict(inspect.signature(function).parameters)
+        self._wanting_context = [
+            name for name in parameters if hints.get(name) is Context
+        ]
+        # Fields have neutral names, as a parameter may be called like one of pydantic's.
+        fields: dict[str, Any] = {}
+        self._names = [name for name in parameters if name not in self._wanting_context]
+        for number, parameter in enumerate(map(parameters.__getitem__, self._names)):
+            if parameter.kind not in (
+                parameter.POSITIONAL_OR_KEYWORD,
+                parameter.KEYWORD_ONLY,
+            ):
+                raise TypeError(
+                    f"The parameter {parameter} of a tool must take a keyword."
+                )
+            default = ... if parameter.default is parameter.empty else parameter.default
+            fields[f"field_{number}"] = (
+                Annotated[hints.get(parameter.name, Any), Field(alias=parameter.name)],
+                default,
+            )
+        arguments = create_model(
+            "Arguments", __config__=ConfigDict(extra="forbid"), **fields
+        )
+        self._validator = arguments.__pydantic_validator__
+        schemas = {"inputSchema": arguments.model_json_schema()}
+        del schemas["inputSchema"]["title"]
+        self._output: TypeAdapter[Any] | None = None
+        self._wraps = False
+        if "return" in hints and not self._is_content(hints["return"]):
+            schemas["outputSchema"] = self._describe_output(hints["return"])
+        if dialect == "draft-07":
+            schemas = {key: as_draft_07(schema) for key, schema in schemas.items()}
+        described = {
+            "name": getattr(function, "__name__", None),
+            "description": inspect.getdoc(function),
+        }
+        self.definition = described | schemas | members
+
+    def _is_content(self, hint: Any) -> bool:
+        """Say whether a return type is text, content blocks or a whole result."""
+        arms = get_args(hint) if get_origin(hint) in (Union, UnionType) else [hint]
+        is_text = all(arm in (str, type(None), Any) for arm in arms)
+        return is_text or any(
+            k is self._models.CallToolResult or _is_block(k) for k in _leaves(hint)
+        )
+
+    def _describe_output(self, hint: Any) -> JsonObject:
+        self._output = TypeAdapter(hint)
+        schema = self._output.json_schema(mode="serialization")
+        if (
+            "$ref" in schema
+        ):  # a recursive model, whose root must still say that it is an object
+            schema = schema["$defs"][schema.pop("$ref").rpartition("/")[2]] | schema
+        # Before 2026-07-28 only an object can be structured content.
+        self._wraps = schema.get("type") != "object"
+        if not self._wraps:
+            return schema
+        shared = {"$defs": schema.pop("$defs")} if "$defs" in schema else {}
+        return {
+            "type": "object",
+            "properties": {"result": schema},
+            "required": ["result"],
+            **shared,
+        }
+
+    async def _run(self, context: Context, arguments: JsonObject) -> Outcome:
+        keywords = dict(
+            zip(self._names, vars(self._read(arguments)).values(), strict=True)
+        )
+        for name in self._wanting_context:
+            keywords[name] = context
+        value = await self._function(**keywords)
+        if self._output is None:
+            return self._plain_result(value)
+        valid = self._output.validate_python(value)
+        data = self._output.dump_python(
+            valid, mode="json", by_alias=True, warnings="error"
+        )
+        return _structured({"result": data} if self._wraps else data)
+
+    def _read(self, arguments: JsonObject) -> Any:
+        try:
+            return self._validator.validate_python(arguments, strict=True)
+        except ValidationError:
+            # Only as JSON does a string pass for a date or an enum, and an array for a set.
+            validate = partial(self._validator.validate_json, jsontext.write(arguments))
+        try:
+            try:
+                return validate(strict=True)
+            except ValidationError as error:
+                if not all(
+                    f["type"] == "int_type" and type(f["input"]) is float
+                    for f in error.errors()
+                ):
+                    raise
+            return validate()  # JSON Schema counts 12.0 as an integer
+        except ValidationError as error:
+            path, complaint = explain(error, arguments, "arguments")
+            raise ToolError(f"Invalid call: {path} {complaint}.") from None
+
+
+def _leaves(hint: Any) -> Iterator[Any]:
+    """Yield the types in a hint, through unions and containers."""
+    arguments = get_args(hint)[:1] if get_origin(hint) is Annotated else get_args(hint)
+    for argument in arguments:
+        yield from _leaves(argument)
+    if not arguments:
+        yield hint
