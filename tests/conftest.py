@@ -1,3 +1,6 @@
+import asyncio
+import inspect
+
 import pytest
 
 
@@ -20,3 +23,24 @@ def project(tmp_path, monkeypatch):
     """An empty folder, made the working directory."""
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem):
+    """Run an async test, and fail it if it leaves a task behind."""
+    if not inspect.iscoroutinefunction(test := pyfuncitem.obj):
+        return None
+
+    async def run():
+        async with asyncio.timeout(120):
+            await test(
+                **{
+                    name: pyfuncitem.funcargs[name]
+                    for name in inspect.signature(test).parameters
+                }
+            )
+        await asyncio.sleep(0.01)
+        assert asyncio.all_tasks() == {asyncio.current_task()}
+
+    asyncio.run(run())
+    return True

@@ -39,10 +39,10 @@ def site(project):
 
 def test_a_download_is_saved_until_refresh(site):
     tool.write_schema(spec.ours("2024-11-05"))
-    build = ("build", "--revision", f"2024-11-05={site.url}/schema.json?token=secret")
+    build = ("build", "--revision", f"2024-11-05={site.url}/schema.json?token=hunter2")
     assert "no unedited copy" in mcpgen(*build, "--check", status=1)
     mcpgen(*build)
-    assert not any(b"secret" in content for content in tool.contents().values())
+    assert not any(b"hunter2" in content for content in tool.contents().values())
     tool.write_schema(with_definitions({"Added": {"type": "string"}}, "2024-11-05"))
     mcpgen(*build, "--check")
     mcpgen(*build, "--models-only")

@@ -163,7 +163,7 @@ def test_a_build_killed_at_any_step_is_repaired(package, pristine, monkeypatch):
     def render_once(revisions, options):
         if options.api not in rendered:
             rendered[options.api] = render(revisions, options)
-        return dict(rendered[options.api])
+        return dict(rendered[options.api][0]), []
 
     monkeypatch.setattr(emitting, "render", render_once)
     for last_step in count():

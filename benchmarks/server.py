@@ -1,0 +1,56 @@
+"""The benchmark's work: `echo`, and 199 more tools to list.
+
+With HANDLERS=1 it uses plain handlers, as the peers do, in place of registered tools.
+"""
+
+import os
+
+try:
+    import mcp_bindings as mcp
+except ImportError:
+    import mcpgen.generated as mcp
+
+FILLER = {
+    "type": "object",
+    "properties": {
+        "query": {"type": "string", "description": "What to look for"},
+        "limit": {"type": "integer", "minimum": 1},
+        "exact": {"type": "boolean"},
+        "order": {"type": "string", "enum": ["asc", "desc"]},
+    },
+    "required": ["query"],
+}
+TOOLS = [
+    mcp.Tool(
+        name=f"tool_{n}", description=f"Searches collection {n}.", input_schema=FILLER
+    )
+    for n in range(int(os.environ.get("TOOLS", "200")) - 1)
+]
+server = mcp.Server("bench", "1")
+
+
+async def echo(text: str) -> str:
+    return text
+
+
+async def list_tools(context: mcp.Context, params: object) -> mcp.ListToolsResult:
+    return mcp.ListToolsResult(tools=TOOLS)
+
+
+async def call_tool(
+    context: mcp.Context, params: mcp.CallToolRequestParams
+) -> mcp.CallToolResult:
+    return mcp.CallToolResult(content=[mcp.TextContent(text=params.arguments["text"])])
+
+
+if os.environ.get("HANDLERS"):
+    schema = {"type": "object", "properties": {"text": {"type": "string"}}}
+    TOOLS.insert(0, mcp.Tool(name="echo", input_schema=schema))
+    server.on_list_tools(list_tools)
+    server.on_call_tool(call_tool)
+else:
+    server.tool(echo)
+    for tool in TOOLS:
+        server.add_tool(tool, lambda context, arguments: "Nothing found.")
+
+server.run()
