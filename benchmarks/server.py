@@ -1,9 +1,10 @@
-"""The benchmark's work: `echo`, and 199 more tools to list.
+"""The benchmark's work: `echo`, and 199 more tools to list. On stdio, or with a PORT on HTTP.
 
 With HANDLERS=1 it uses plain handlers, as the peers do, in place of registered tools.
 """
 
 import os
+import sys
 
 try:
     import mcp_bindings as mcp
@@ -53,4 +54,7 @@ else:
     for tool in TOOLS:
         server.add_tool(tool, lambda context, arguments: "Nothing found.")
 
-server.run()
+if len(sys.argv) > 1:
+    server.run_http(int(sys.argv[1]))
+else:
+    server.run()

@@ -1,6 +1,10 @@
-"""A server with every kind of handler. It serves clients of all five revisions."""
+"""A server with every kind of handler. It serves clients of all five revisions.
+
+python server.py [PORT]
+"""
 
 import asyncio
+import sys
 
 import mcp_bindings as mcp
 from pydantic import BaseModel
@@ -105,4 +109,7 @@ def complete(
 
 
 if __name__ == "__main__":
-    server.run()
+    if len(sys.argv) > 1:
+        server.run_http(int(sys.argv[1]))
+    else:
+        server.run()

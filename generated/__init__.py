@@ -87,9 +87,11 @@ CATALOG: Final = _Catalog(
         "_runtime.child": "Command",
         "_runtime.connection": "Exchange Limits",
         "_runtime.context": "Context",
-        "_runtime.errors": "ConnectionClosed InvalidReply NegotiationError NotNegotiated ProtocolError RemoteError TranslationError",
+        "_runtime.errors": "ConnectionClosed HttpError InvalidReply NegotiationError NotNegotiated ProtocolError RemoteError TranslationError",
         "_runtime.fields": "MISSING",
         "_runtime.helpers": "is_reserved_meta_key is_valid_meta_key safe_icon",
+        "_runtime.http.app": "HttpApp",
+        "_runtime.http.endpoint": "Auth Http",
         "_runtime.inputs": "InputRequired Question",
         "_runtime.model": "Model",
         "_runtime.negotiation": "Agreement",
@@ -114,6 +116,7 @@ if TYPE_CHECKING:
     from ._runtime.connection import Limits as Limits
     from ._runtime.context import Context as Context
     from ._runtime.errors import ConnectionClosed as ConnectionClosed
+    from ._runtime.errors import HttpError as HttpError
     from ._runtime.errors import InvalidReply as InvalidReply
     from ._runtime.errors import NegotiationError as NegotiationError
     from ._runtime.errors import NotNegotiated as NotNegotiated
@@ -124,6 +127,9 @@ if TYPE_CHECKING:
     from ._runtime.helpers import is_reserved_meta_key as is_reserved_meta_key
     from ._runtime.helpers import is_valid_meta_key as is_valid_meta_key
     from ._runtime.helpers import safe_icon as safe_icon
+    from ._runtime.http.app import HttpApp as HttpApp
+    from ._runtime.http.endpoint import Auth as Auth
+    from ._runtime.http.endpoint import Http as Http
     from ._runtime.inputs import InputRequired as InputRequired
     from ._runtime.inputs import Question as Question
     from ._runtime.model import Model as Model

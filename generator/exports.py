@@ -11,10 +11,12 @@ EXPORTS = {
     "_runtime.child": "Command",
     "_runtime.connection": "Exchange Limits",
     "_runtime.context": "Context",
-    "_runtime.errors": "ConnectionClosed InvalidReply NegotiationError NotNegotiated "
+    "_runtime.errors": "ConnectionClosed HttpError InvalidReply NegotiationError NotNegotiated "
     "ProtocolError RemoteError TranslationError",
     "_runtime.fields": "MISSING",
     "_runtime.helpers": "is_reserved_meta_key is_valid_meta_key safe_icon",
+    "_runtime.http.app": "HttpApp",
+    "_runtime.http.endpoint": "Auth Http",
     "_runtime.inputs": "InputRequired Question",
     "_runtime.model": "Model",
     "_runtime.negotiation": "Agreement",

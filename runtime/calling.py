@@ -13,6 +13,7 @@ from .codec import validate
 from .connection import CANCELLED, FOREVER, Connection, Hook, Id, Limits, Outlet, ready
 from .context import LOG_LEVEL, LogLevel
 from .errors import (
+    HEADER_MISMATCH,
     INTERNAL_ERROR,
     INVALID_REQUEST,
     METHOD_NOT_FOUND,
@@ -28,6 +29,7 @@ from .links import Link
 from .negotiation import DISCOVER, Agreement, ClientNegotiation, JsonObject, dig
 
 _MOST_CALLS = 1024
+_MOST_PAGES = 1000
 
 
 class Owner(Protocol):
@@ -65,6 +67,9 @@ class ClientSession:
         self.revision = owner.revisions[-1]
         self.meta: JsonObject = {}
         """What each request has in its `_meta`."""
+        link.shake_hands, link.restore = self._shake_hands, self._restore
+        self._level: LogLevel | None = None
+        self._uris: set[str] = set()
         self._room = asyncio.Semaphore(_MOST_CALLS)
         self._acknowledgements: dict[Id, asyncio.Future[JsonObject]] = {}
         self._streams: dict[str, asyncio.Task[Any]] = {}
@@ -81,7 +86,9 @@ class ClientSession:
         self.connection.outlet = self.link.outlet
         negotiation, asking = self.negotiation, set()
         outgoing = negotiation.start(probe=probe_timeout is not None)
-        can_fall_back = any(self.catalog.handshakes[r] for r in self.owner.revisions)
+        can_fall_back = not self.link.always_answers and any(
+            self.catalog.handshakes[r] for r in self.owner.revisions
+        )
         patience = (
             probe_timeout
             if can_fall_back and outgoing[0]["method"] == DISCOVER
@@ -125,6 +132,25 @@ class ClientSession:
         self.link.agreed(self.revision, not self.stateless)
         for notification in outgoing:
             await self.connection.notify(notification)
+
+    async def _shake_hands(self) -> None:
+        again = ClientNegotiation.of(
+            self.catalog,
+            self.owner.describe,
+            revisions=[self.revision],
+            ids=self.connection.ids,
+        )
+        [hello] = again.start()
+        async with asyncio.timeout(self.owner.limits.timeout):
+            for notification in again.receive(await self._opening(hello)):
+                await self.connection.notify(notification)
+        self.agreement = again.agreement or self.agreement
+
+    async def _restore(self) -> None:
+        if self._level:
+            await self.set_level(self._level)
+        for uri in list(self._uris):
+            await self.watch(uri, True)
 
     async def _opening(self, request: JsonObject) -> JsonObject:
         try:
@@ -185,6 +211,32 @@ class ClientSession:
         on_progress: Callable[[Any, str], None] | None = None,
     ) -> tuple[Any, str]:
         """Make one request, written in `source`. Return its result and that one's revision."""
+        try:
+            return await self._call(method, params, source, timeout, on_progress)
+        except RemoteError as error:
+            if error.code != HEADER_MISMATCH or method != "tools/call":
+                raise
+        # The call did not run. The tool's schema names the headers that it wants.
+        cursor: JsonObject = {}
+        for _ in range(_MOST_PAGES):
+            page, _revision = await self._call(
+                "tools/list", cursor, self.revision, timeout, None
+            )
+            if not page.next_cursor or any(
+                tool.name == params["name"] for tool in page.tools
+            ):
+                break
+            cursor = {"cursor": page.next_cursor}
+        return await self._call(method, params, source, timeout, on_progress)
+
+    async def _call(
+        self,
+        method: str,
+        params: JsonObject,
+        source: str,
+        timeout: float | None,
+        on_progress: Callable[[Any, str], None] | None,
+    ) -> tuple[Any, str]:
         id = next(self.connection.ids)
         # A tool may run long, and only progress keeps its call alive.
         if on_progress or method == "tools/call":
@@ -227,6 +279,7 @@ class ClientSession:
             self.meta = self.meta | {LOG_LEVEL: level}
         else:
             await self.call("logging/setLevel", {"level": level}, self.revision)
+            self._level = level
 
     # Subscribing
 
@@ -236,6 +289,7 @@ class ClientSession:
             await self.call(
                 SUBSCRIBE if wanted else UNSUBSCRIBE, {"uri": uri}, self.revision
             )
+            (self._uris.add if wanted else self._uris.discard)(uri)
         elif not wanted:
             if stream := self._streams.pop(uri, None):
                 stream.cancel()

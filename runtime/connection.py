@@ -91,6 +91,9 @@ class Outlet:
         """Stop waiting for an answer. Return whether that alone cancels the request."""
         return False
 
+    def hang_up(self, retry: float) -> None:
+        """Close the connection, if the client can come back for the rest."""
+
     def flush(self) -> None:
         """Write now, as nothing else is about to be sent."""
 
@@ -162,11 +165,11 @@ class Connection:
         self._tokens: dict[Id, _Waiting] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
         self._timer: asyncio.TimerHandle | None = None
-        self._said: set[str] = set()
+        self.said: set[str] = set()
 
     def warn_once(self, text: str) -> None:
-        if text not in self._said and len(self._said) < 1000:
-            self._said.add(text)
+        if text not in self.said and len(self.said) < 1000:
+            self.said.add(text)
             log.warning("%s", text)
 
     def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
@@ -365,8 +368,8 @@ class Connection:
             self.warn_once(
                 f"The peer sent {quote(response.get('error'))} for no request."
             )
-        elif (waiting := self._waiting.get(id)) and not waiting.answer.done():
-            waiting.answer.set_result(response)
+        elif self.awaits(id):
+            self._waiting[id].answer.set_result(response)
 
     # Going out
 
@@ -467,10 +470,13 @@ class Connection:
                     id, TimeoutError(f"No answer to {waiting.method} in {waited}.")
                 )
 
+    def awaits(self, id: Id) -> bool:
+        return id in self._waiting and not self._waiting[id].answer.done()
+
     def fail(self, id: Id, error: Exception) -> None:
         """End the wait for one answer."""
-        if (waiting := self._waiting.get(id)) and not waiting.answer.done():
-            waiting.answer.set_exception(error)
+        if self.awaits(id):
+            self._waiting[id].answer.set_exception(error)
 
     def fail_all(self, reason: str) -> None:
         for id in self._waiting:

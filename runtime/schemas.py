@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 from .errors import quote
 from .faults import spell_path
+from .optional import require
 
 Dialect: TypeAlias = Literal["2020-12", "draft-07"]
 DRAFT_07 = "http://json-schema.org/draft-07/schema#"
@@ -36,9 +37,9 @@ class RawSchema:
 
     @cached_property
     def _validator(self) -> Any:
-        import jsonschema  # type: ignore[import-untyped,import-not-found,unused-ignore] # pyright: ignore
-        import referencing  # type: ignore[import-not-found,unused-ignore] # pyright: ignore
-
+        jsonschema, referencing = (
+            require(m, "A raw schema") for m in ("jsonschema", "referencing")
+        )
         return getattr(jsonschema, self._name)(
             self._schema, registry=referencing.Registry()
         )

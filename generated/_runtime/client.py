@@ -13,7 +13,7 @@ from collections.abc import (
     Sequence,
 )
 from functools import partial
-from typing import Any, ClassVar, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias, TypeVar
 
 from .calling import ClientSession, connect
 from .catalog import Catalog
@@ -37,11 +37,14 @@ from .schemas import RawSchema, can_validate
 from .serving import Service
 from .tools import awaitable
 
+if TYPE_CHECKING:
+    from .http.endpoint import Http
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 Params = TypeVar("Params")
 Result = TypeVar("Result")
 Callback: TypeAlias = Callable[[Params], Awaitable[Result] | Result]
-Target: TypeAlias = Service | Command | Sequence[str | os.PathLike[str]]
+Target: TypeAlias = "Service | Command | Http | str | Sequence[str | os.PathLike[str]]"
 
 _DECLARED = {"elicitation": {"form": {}}, "roots": {"listChanged": True}}
 _TOOLS_CHANGED = "notifications/tools/list_changed"
@@ -51,12 +54,15 @@ def reaching(target: Target) -> tuple[Callable[[], Link], bool]:
     """Return what makes a link to `target`, and whether each link is a new process."""
     if isinstance(target, Service):
         return partial(MemoryLink, target), False
-    if isinstance(target, str) or not target:
-        raise TypeError(f"A command is a list of its words, not {target!r}.")
-    return (
-        partial(Child, target if isinstance(target, Command) else Command(target)),
-        True,
-    )
+    if isinstance(target, Command):
+        return partial(Child, target), True
+    if isinstance(target, Sequence) and not isinstance(target, str):
+        if not target:
+            raise ValueError("The command is empty.")
+        return partial(Child, Command(target)), True
+    from .http.link import HttpLink
+
+    return partial(HttpLink, target), False
 
 
 class Client:

@@ -131,6 +131,11 @@ class Context:
         """Send a request, such as a custom one. Stateless revisions have none from servers."""
         return await self.session.request(self, Question(method, params), timeout)
 
+    def hang_up(self, retry: float = 1) -> None:
+        """On HTTP in 2025-11-25, free the connection: the client resumes in `retry` seconds."""
+        if not self.stateless:
+            self.outlet.hang_up(retry)
+
     def from_thread(self, call: Coroutine[Any, Any, Value]) -> Value:
         """Run one of this context's calls from a sync handler, and wait for it."""
         return asyncio.run_coroutine_threadsafe(call, self.session.loop).result()

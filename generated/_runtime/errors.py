@@ -9,6 +9,7 @@ INVALID_REQUEST = -32600
 METHOD_NOT_FOUND = -32601
 INVALID_PARAMS = -32602
 INTERNAL_ERROR = -32603
+HEADER_MISMATCH = -32020
 MISSING_CAPABILITY = -32021
 UNSUPPORTED_VERSION = -32022
 
@@ -74,6 +75,14 @@ class NotNegotiated(Exception):
 
 class ConnectionClosed(ConnectionError):
     """The connection ended, or could not be made."""
+
+
+class HttpError(ConnectionClosed):
+    """The server answered with an HTTP status, and no error of the protocol."""
+
+    def __init__(self, status: int, server: str, detail: str = "") -> None:
+        super().__init__(f"{server} answered with status {status}. {detail}".strip())
+        self.status = status
 
 
 class NegotiationError(Exception):

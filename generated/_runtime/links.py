@@ -2,6 +2,7 @@
 """How a client reaches a server: what every transport offers, and the one in memory."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 
 from .connection import Connection, Outlet
@@ -13,6 +14,12 @@ class Link:
     """One attempt to reach a server."""
 
     outlet: Outlet
+    always_answers = False
+    """Whether even an old server answers the probe, so that silence shows nothing."""
+    shake_hands: Callable[[], Awaitable[None]]
+    """Opens a new session in place of one that the server has lost."""
+    restore: Callable[[], Awaitable[None]]
+    """Gives a new session the subscriptions and log level of the last."""
 
     async def open(self, connection: Connection) -> None:
         """Set `outlet`, and from now on feed `connection`."""

@@ -10,6 +10,7 @@ from .changes import SUBSCRIBE, UNSUBSCRIBE, UPDATED
 from .connection import Hook, Limits
 from .context import Context
 from .errors import INVALID_PARAMS, METHOD_NOT_FOUND, ProtocolError, quote
+from .http.headers import mirrored_arguments
 from .interpreter import as_data, declares, translator_of
 from .model import Model, dump
 from .negotiation import CLIENT_CAPABILITIES, CLIENT_INFO, INITIALIZED, JsonObject, dig
@@ -116,14 +117,15 @@ class Server(Service):
         self._add(SchemaTool(tool.model_dump(mode="json"), function, models))
 
     def _add(self, tool: Tool) -> None:
-        if self._tools.setdefault(tool.definition["name"], tool) is not tool:
-            raise ValueError(
-                f"There is already a tool called {tool.definition['name']}."
-            )
+        name = tool.definition["name"]
+        if name in self._tools:
+            raise ValueError(f"There is already a tool called {name}.")
+        self.mirrored[name] = mirrored_arguments(tool.definition["inputSchema"])
+        self._tools[name] = tool
         self._listings.clear()
 
     def remove_tool(self, name: str) -> None:
-        del self._tools[name]
+        del self._tools[name], self.mirrored[name]
         self._listings.clear()
 
     # Announcing changes

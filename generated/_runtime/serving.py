@@ -3,10 +3,10 @@
 
 import asyncio
 import secrets
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import partial
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from . import jsontext
 from .catalog import Catalog
@@ -38,6 +38,9 @@ from .negotiation import (
 )
 from .translation import ERROR
 
+if TYPE_CHECKING:
+    from .http.app import HttpApp
+
 
 class Service:
     """What a session serves: the handlers of a `Server`, or another server."""
@@ -56,6 +59,10 @@ class Service:
         self.hook = hook
         self.signer = StateSigner(state_keys, self.limits.longest_wait)
         self.audience = Audience()
+        self.mirrored: dict[str, Mapping[str, tuple[str, ...]]] = {}
+        """For each tool, the HTTP headers that must agree with its arguments."""
+        self.said: set[str] = set()
+        self.stamps: dict[str, bytes] = {}
 
     def describe(self, revision: str) -> tuple[JsonObject, JsonObject, str | None]:
         """Return the server's identity, capabilities and instructions in `revision`."""
@@ -87,6 +94,18 @@ class Service:
 
         await serve_stdio(self, grace, asyncio.Event())
 
+    def http_app(self, **options: Any) -> "HttpApp":
+        """Return an ASGI application that serves every revision's HTTP transport."""
+        from .http.app import HttpApp
+
+        return HttpApp(self, **options)
+
+    def run_http(
+        self, port: int = 8000, host: str = "127.0.0.1", **options: Any
+    ) -> None:
+        """Serve at http://host:port/mcp, on uvicorn. The options are those of `http_app`."""
+        self.http_app(**{"path": "/mcp", **options}).run(host, port)
+
     def typed_in(self, method: str, revision: str) -> str:
         """Return the revision in which the service reads a client's answer to `method`."""
         return revision
@@ -101,12 +120,12 @@ class ServerSession:
         self.caller = caller
         self.loop = asyncio.get_running_loop()
         self.connection = Connection(self, outlet, service.limits, service.hook)
+        self.connection.said = service.said
         self.interpreter = Interpreter(self.catalog, self.connection.warn_once)
         self.negotiation = ServerNegotiation.of(
             self.catalog, service.describe, revisions=service.revisions
         )
         self.log_level: LogLevel = "debug"
-        self._stamps: dict[str, bytes] = {}
 
     async def close(self, reason: str, grace: float | None = None) -> bool:
         """End the session. Return whether its requests finished within `grace`."""
@@ -238,15 +257,15 @@ class ServerSession:
 
     def _stamped(self, result: Model | JsonObject | bytes, revision: str) -> bytes:
         """Write a stateless result, with the server's identity in its `_meta`."""
-        if revision not in self._stamps:
+        if revision not in self.service.stamps:
             info = self.service.describe(revision)[0]
-            self._stamps[revision] = b',"_meta":%b}' % jsontext.write(
+            self.service.stamps[revision] = b',"_meta":%b}' % jsontext.write(
                 {SERVER_INFO: info}
             )
         if isinstance(result, bytes):
-            return result[:-1] + self._stamps[revision]
+            return result[:-1] + self.service.stamps[revision]
         if isinstance(result, Model) and vars(result).get("meta", ...) is None:
-            return dump(result, warnings="error")[:-1] + self._stamps[revision]
+            return dump(result, warnings="error")[:-1] + self.service.stamps[revision]
         data = {"resultType": "complete"} | as_data(result)
         meta = {SERVER_INFO: self.service.describe(revision)[0]} | (
             data.get("_meta") or {}

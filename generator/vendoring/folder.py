@@ -93,7 +93,12 @@ class Folder:
         if path in self._known or self._is_partial(path):
             return True
         # Without a manifest, only the banner shows that a file came from a build.
-        lost = force and self.manifest is None and path.count("/") == 1
+        lost = (
+            force
+            and self.manifest is None
+            and "/" in path
+            and path.startswith(("_", "v"))
+        )
         return lost and (self.read(path) or b"").startswith(BANNER.encode())
 
     def _refuse_loss(self, paths: list[str], force: bool) -> None:

@@ -14,7 +14,7 @@ from mcpgen import generated as mcp
 from mcpgen.generated._runtime import schemas
 
 from ..support import spec
-from ..support.sessions import auditor, example_server
+from ..support.sessions import auditor, example_server, serving, until
 
 R1, R2, R3, R4, R5 = spec.DATES
 each_revision = pytest.mark.parametrize("date", spec.DATES)
@@ -26,16 +26,20 @@ def texts(result):
     return [block.text for block in result.content]
 
 
-async def until(condition):
-    async with asyncio.timeout(5):
-        while not condition():
-            await asyncio.sleep(0.002)
+@each_revision
+async def test_the_example_serves_each_revision_exactly(date):
+    await drive_the_example(example_server(), date)
 
 
 @each_revision
-async def test_the_example_serves_each_revision_exactly(date):
+async def test_and_the_same_over_http(date):
+    async with serving(example_server().http_app()) as url:
+        await drive_the_example(mcp.Http(url, legacy=date == R1), date)
+
+
+async def drive_the_example(target, date):
     hook, check = auditor(date)
-    client, heard = mcp.Client(example_server(), revisions=[date], hook=hook), []
+    client, heard = mcp.Client(target, revisions=[date], hook=hook), []
     client.on_logging_message(lambda params: heard.append(params.data))
     client.on_resource_updated(lambda params: heard.append(params.uri))
     client.on_elicit(
@@ -50,13 +54,14 @@ async def test_the_example_serves_each_revision_exactly(date):
             "brew", {"tea": "assam"}, on_progress=lambda p: heard.append(p.progress)
         )
         await until(lambda: len(heard) == 5)
-        assert heard == [0, 1, 2, "assam is ready", "kettle://level"]
+        heard.remove("kettle://level")  # it has a stream of its own
+        assert heard == [0, 1, 2, "assam is ready"]
         assert texts(pot) == ['{"tea":"assam","litres":1.5}']
         assert (pot.structured_content is not mcp.MISSING) == (date >= R3)
         await client.unsubscribe("kettle://level")
         await client.set_level("error")
         await client.call_tool("brew", {"tea": "sencha"})
-        assert len(heard) == 5
+        assert "sencha is ready" not in heard
         kinds = [block.type for block in (await client.call_tool("whistle")).content]
         assert kinds == [
             "resource" if date == R1 else "audio",

@@ -1,9 +1,16 @@
 """What the tests of clients and servers share."""
 
+import asyncio
 import json
 import runpy
+import socket
+import subprocess
 import sys
+import time
+from contextlib import asynccontextmanager, contextmanager
 from functools import cache
+
+import uvicorn
 
 from mcpgen import generated
 
@@ -92,3 +99,50 @@ def call(id, name, **arguments):
     return line(
         id=id, method="tools/call", params={"name": name, "arguments": arguments}
     )
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def listening(*command, path="/mcp", **options):
+    """Run a server whose last argument is its port. Yield the process, which has a `url`."""
+    port = free_port()
+    with subprocess.Popen([*map(str, command), str(port)], **options) as process:
+        try:
+            deadline = time.monotonic() + 60
+            while True:
+                with socket.socket() as probe:
+                    if probe.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                assert process.poll() is None
+                assert time.monotonic() < deadline
+                time.sleep(0.02)
+            process.url = f"http://127.0.0.1:{port}{path}"
+            yield process
+        finally:
+            process.kill()
+
+
+@asynccontextmanager
+async def serving(app):
+    """Serve an ASGI application on loopback in this process, and yield its origin."""
+    options = {"log_config": None, "ws": "none", "timeout_graceful_shutdown": 2}
+    server = uvicorn.Server(uvicorn.Config(app, port=0, **options))
+    task = asyncio.ensure_future(server.serve())
+    while not server.started:
+        await asyncio.sleep(0.005)
+    try:
+        yield f"http://127.0.0.1:{server.servers[0].sockets[0].getsockname()[1]}"
+    finally:
+        server.should_exit = True
+        await task
+
+
+async def until(condition):
+    async with asyncio.timeout(10):
+        while not condition():
+            await asyncio.sleep(0.002)

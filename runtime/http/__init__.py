@@ -1,0 +1,1 @@
+"""The HTTP transports of every revision: a thin layer over the connection core."""
