@@ -85,7 +85,7 @@ CATALOG: Final = _Catalog(
     },
     exports={
         "_runtime.child": "Command",
-        "_runtime.connection": "Exchange Limits",
+        "_runtime.connection": "Exchange Hook Limits",
         "_runtime.context": "Context",
         "_runtime.errors": "ConnectionClosed HttpError InvalidReply NegotiationError NotNegotiated ProtocolError RemoteError TranslationError",
         "_runtime.fields": "MISSING",
@@ -98,7 +98,7 @@ CATALOG: Final = _Catalog(
         "_runtime.plans": "Loss",
         "_runtime.tools": "ToolError",
         "_runtime.translation": "Translation",
-        "_sessions": "BlockingClient Client ClientNegotiation Server ServerNegotiation translate",
+        "_sessions": "BlockingClient Client ClientNegotiation Relay Server ServerNegotiation translate",
     },
 )
 
@@ -113,6 +113,7 @@ if TYPE_CHECKING:
     from . import v2026_07_28 as v2026_07_28
     from ._runtime.child import Command as Command
     from ._runtime.connection import Exchange as Exchange
+    from ._runtime.connection import Hook as Hook
     from ._runtime.connection import Limits as Limits
     from ._runtime.context import Context as Context
     from ._runtime.errors import ConnectionClosed as ConnectionClosed
@@ -140,6 +141,7 @@ if TYPE_CHECKING:
     from ._sessions import BlockingClient as BlockingClient
     from ._sessions import Client as Client
     from ._sessions import ClientNegotiation as ClientNegotiation
+    from ._sessions import Relay as Relay
     from ._sessions import Server as Server
     from ._sessions import ServerNegotiation as ServerNegotiation
     from ._sessions import translate as translate

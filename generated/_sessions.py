@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from . import CATALOG
-from ._runtime import blocking, client, negotiation, server
+from ._runtime import blocking, client, negotiation, relay, server
 from ._runtime.interpreter import translator_of
 
 if TYPE_CHECKING:
@@ -868,6 +868,10 @@ class BlockingClient(blocking.BlockingClient):
     ]:
         """Asks for a task's result, waiting until the task has ended."""
         return self.handle("tasks/result")(callback)
+
+
+class Relay(relay.Relay):
+    catalog = CATALOG
 
 
 class Server(server.Server):

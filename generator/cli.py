@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from . import __version__
+from .commands.target import target_options
 from .errors import ToolError
 from .text import printable
 
@@ -158,3 +159,38 @@ def diff(old: str, new: str, **reporting: Any) -> None:
 
     if not command.diff(old, new, command.Reporting(**reporting)):
         raise SystemExit(1)
+
+
+@main.command()
+@click.option(
+    "--listen", metavar="HOST:PORT", help="Face clients on HTTP, not on stdio."
+)
+@click.option(
+    "--record",
+    type=click.Path(path_type=Path, dir_okay=False, readable=False),
+    metavar="FILE",
+    help="Write the traffic to FILE, for `mcpgen validate`.",
+)
+@click.option(
+    "--max-children",
+    type=click.IntRange(1),
+    default=16,
+    show_default=True,
+    help="With --listen, the most servers to run at once.",
+)
+@target_options
+def bridge(**options: Any) -> None:
+    """Make any client work with any server, whichever revisions they speak.
+
+    \b
+    Examples:
+      mcpgen bridge -- npx some-server
+      mcpgen bridge --url https://example.com/mcp
+      mcpgen bridge --listen 127.0.0.1:8000 --record traffic.jsonl -- some-server
+
+    Listening beyond loopback needs a bearer token in MCPGEN_BRIDGE_TOKEN.
+    """
+    from .commands import bridge as command
+
+    if not command.bridge(**options):
+        raise SystemExit(2)

@@ -9,7 +9,7 @@ MODEL_EXPORTS = {
 
 EXPORTS = {
     "_runtime.child": "Command",
-    "_runtime.connection": "Exchange Limits",
+    "_runtime.connection": "Exchange Hook Limits",
     "_runtime.context": "Context",
     "_runtime.errors": "ConnectionClosed HttpError InvalidReply NegotiationError NotNegotiated "
     "ProtocolError RemoteError TranslationError",
@@ -23,7 +23,7 @@ EXPORTS = {
     "_runtime.plans": "Loss",
     "_runtime.tools": "ToolError",
     "_runtime.translation": "Translation",
-    "_sessions": "BlockingClient Client ClientNegotiation Server ServerNegotiation translate",
+    "_sessions": "BlockingClient Client ClientNegotiation Relay Server ServerNegotiation translate",
 }
 """The same for a package with sessions."""
 

@@ -1,10 +1,11 @@
 """`BlockingClient`: the same client, on an event loop in a thread of its own."""
 
 import asyncio
+import inspect
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Concatenate, ParamSpec, Self, TypeVar
 
 from .client import Client, Function
 from .connection import log
@@ -13,6 +14,13 @@ from .model import Model
 from .negotiation import Agreement
 
 Value = TypeVar("Value")
+Parameters = ParamSpec("Parameters")
+
+
+def _with_the_parameters_of(
+    _: Callable[Concatenate[Any, Parameters], None],
+) -> Callable[[Any], Callable[Concatenate[Any, Parameters], None]]:
+    return lambda method: method
 
 
 class BlockingClient:
@@ -23,6 +31,7 @@ class BlockingClient:
 
     client_class: ClassVar[type[Client]]
 
+    @_with_the_parameters_of(Client.__init__)
     def __init__(self, *arguments: Any, **options: Any) -> None:
         self._client = self.client_class(*arguments, **options)
         self._loop: asyncio.AbstractEventLoop | None = None
@@ -47,7 +56,8 @@ class BlockingClient:
         def call(params: Any) -> None:
             self._in_callback.active = True
             try:
-                callback(params)
+                if inspect.iscoroutine(work := callback(params)):
+                    asyncio.run(work)
             except Exception:
                 log.exception("A callback failed.")
 

@@ -10,8 +10,8 @@ in `_serving` is the right to answer, and whoever removes the entry has used it.
 import asyncio
 import logging
 import re
-from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
@@ -29,10 +29,12 @@ from .errors import (
     quote,
 )
 from .negotiation import JsonObject, dig
+from .outlet import Batch, Id, Outlet
+from .table import OTHER_SIDE, Side
+from .taps import Tap, Tapped
 
 log = logging.getLogger(__name__.rpartition("._runtime")[0] or __name__)
 
-Id: TypeAlias = str | int
 CANCELLED = "notifications/cancelled"
 FOREVER = 1e9
 PROGRESS = "notifications/progress"
@@ -66,43 +68,18 @@ class Exchange:
     direction: Literal["in", "out"]
     message: JsonObject
     """As it is on the wire."""
+    peer: Side
+    """Who is at the other end. A relay has both kinds."""
 
 
 Hook: TypeAlias = Callable[[Exchange, Callable[[], Awaitable[Any]]], Awaitable[Any]]
 """Runs round each message: `await proceed()` returns the result, as JSON data, or None."""
 
 
-class Outlet:
-    """Where a connection writes: a whole pipe, or the reply to one HTTP request."""
-
-    congested = False
-    """Whether writers should `drain` before they send more."""
-
-    def send(self, line: bytes, message: JsonObject | None = None) -> None:
-        """Queue a line. `message` is its data, if it is a request or notification."""
-        raise NotImplementedError
-
-    def finish(self, line: bytes | None, error: int | None = None) -> None:
-        """Take the last word on what came in: its answer and error code, or None."""
-        if line is not None:
-            self.send(line)
-
-    def abandon(self, id: Id) -> bool:
-        """Stop waiting for an answer. Return whether that alone cancels the request."""
-        return False
-
-    def hang_up(self, retry: float) -> None:
-        """Close the connection, if the client can come back for the rest."""
-
-    def flush(self) -> None:
-        """Write now, as nothing else is about to be sent."""
-
-    async def drain(self) -> None:
-        """Wait until the outlet is no longer congested."""
-
-
 class Role(Protocol):
     """The client's or the server's part. Each method may raise ProtocolError."""
+
+    peer: Side
 
     def accept(
         self, request: JsonObject, outlet: Outlet
@@ -115,25 +92,6 @@ class Role(Protocol):
         """Return the error response to a request, in the peer's revision."""
 
     def check_batch(self, batch: list[Any]) -> None: ...
-
-
-class _Batch(Outlet):
-    """Gathers the answers to a batch into one."""
-
-    def __init__(self, outlet: Outlet, size: int) -> None:
-        self._outlet, self._open = outlet, size
-        self._answers: list[bytes] = []
-
-    def send(self, line: bytes, message: JsonObject | None = None) -> None:
-        self._outlet.send(line, message)
-
-    def finish(self, line: bytes | None, error: int | None = None) -> None:
-        self._answers += [line] if line else []
-        self._open -= 1
-        if not self._open:
-            self._outlet.finish(
-                b"[%b]" % b",".join(self._answers) if self._answers else None
-            )
 
 
 @dataclass(slots=True)
@@ -158,12 +116,21 @@ class Connection:
         """Whether a line that is no message gets an error, or is only logged."""
         self.closed: ConnectionClosed | None = None
         """Why nothing more will come in."""
+        self.on_close: list[Callable[[], object]] = []
+        """Called when nothing more will come in."""
+        self.on_end: list[Callable[[], object]] = []
+        """Called when nothing more will go out either."""
+        self.tap: Tap | None = None
+        self.last_sent = b""
+        """Kept only while there is a tap."""
+        self.peer = role.peer
         self._role, self._hook = role, hook
         self._loop = asyncio.get_running_loop()
         self._serving: dict[Id, tuple[asyncio.Task[None], Outlet]] = {}
         self._waiting: dict[Id, _Waiting] = {}
         self._tokens: dict[Id, _Waiting] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
+        self._keeping_it_waiting, self._excused = 0, 0.0
         self._timer: asyncio.TimerHandle | None = None
         self.said: set[str] = set()
 
@@ -185,6 +152,12 @@ class Connection:
         if error and not isinstance(error, ConnectionClosed):
             log.error("A callback failed.", exc_info=error)
 
+    def _through(self, outlet: Outlet | None) -> Outlet:
+        outlet = outlet or self.outlet
+        if self.tap is None or isinstance(outlet, Tapped | Batch):
+            return outlet
+        return Tapped(outlet, self.tap, OTHER_SIDE[self.peer])
+
     # Coming in
 
     def receive_line(self, line: bytes, outlet: Outlet | None = None) -> None:
@@ -199,6 +172,9 @@ class Connection:
         self, text: bytes, error: ProtocolError, outlet: Outlet | None = None
     ) -> None:
         """Take a line that cannot be parsed, or its two ends, and look for its id."""
+        outlet = self._through(outlet)
+        if self.tap:
+            self.tap(self.peer, text)
         found = _ID_AT_HEAD.search(text[:1024]) or _ID_AT_TAIL.search(text[-1024:])
         with suppress(ProtocolError):
             error.id = jsontext.parse(found[1]) if found else None
@@ -206,16 +182,18 @@ class Connection:
         if error.id is not None and kind and kind[1] != b"method":
             self.fail(error.id, InvalidReply(error.code, error.message))
         elif error.id is not None or self.answers_noise:
-            return self._refuse(error, None, outlet or self.outlet)
+            return self._refuse(error, None, outlet)
         else:
             self.warn_once(
                 f"Skipped a line: {quote(text[:80].decode(errors='replace'))}"
             )
-        (outlet or self.outlet).finish(None)
+        outlet.finish(None)
 
     def receive(self, data: Any, outlet: Outlet | None = None) -> None:
         """Take a message or a batch. Its answer goes to `outlet.finish`, once."""
-        outlet = outlet or self.outlet
+        if self.tap and not isinstance(outlet, Batch):
+            self.tap(self.peer, data)
+        outlet = self._through(outlet)
         try:
             if type(data) is dict and "method" in data:
                 if "id" in data:
@@ -223,9 +201,9 @@ class Connection:
                 self._notified(data)
             elif type(data) is dict and data.keys() & {"result", "error"}:
                 self._answered(data)
-            elif type(data) is list and not isinstance(outlet, _Batch):
+            elif type(data) is list and not isinstance(outlet, Batch):
                 self._role.check_batch(data)
-                batch = _Batch(outlet, len(data))
+                batch = Batch(outlet, len(data))
                 for item in data:
                     self.receive(item, batch)
                 return None
@@ -280,11 +258,13 @@ class Connection:
         try:
             if self._hook:
                 result = jsontext.write(
-                    await self._hook(Exchange("in", request), partial(_parsed, work))
+                    await self._hook(
+                        Exchange("in", request, self.peer), partial(_parsed, work)
+                    )
                 )
             else:
                 result = await work()
-        except (Exception, asyncio.CancelledError) as error:
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
             failure = error
         entry = self._serving.get(id)
         if entry is None or entry[0] is not asyncio.current_task():
@@ -335,27 +315,32 @@ class Connection:
     def _notified(self, notification: JsonObject) -> None:
         if type(notification["method"]) is not str:
             raise ProtocolError(INVALID_REQUEST, "method must be a string.")
+        # Looked up now, as the answer may arrive while a hook holds the report back.
+        token = readable_id({"id": dig(notification, "params", "progressToken")})
+        waiting = (
+            self._tokens.get(token)
+            if token is not None and notification["method"] == PROGRESS
+            else None
+        )
         if self._hook:
-            self.spawn(self._hooked_notification(self._hook, notification))
+            self.spawn(self._hooked_notification(self._hook, notification, waiting))
         else:
-            self._deliver(notification)
+            self._deliver(notification, waiting)
 
-    async def _hooked_notification(self, hook: Hook, notification: JsonObject) -> None:
+    async def _hooked_notification(
+        self, hook: Hook, notification: JsonObject, waiting: _Waiting | None
+    ) -> None:
         async def proceed() -> None:
-            self._deliver(notification)
+            self._deliver(notification, waiting)
 
-        await hook(Exchange("in", notification), proceed)
+        await hook(Exchange("in", notification, self.peer), proceed)
 
-    def _deliver(self, notification: JsonObject) -> None:
+    def _deliver(self, notification: JsonObject, waiting: _Waiting | None) -> None:
         try:
-            if notification["method"] == PROGRESS:
-                token = readable_id(
-                    {"id": dig(notification, "params", "progressToken")}
-                )
-                if token is not None and (waiting := self._tokens.get(token)):
-                    waiting.heard = self._loop.time()
-                    if waiting.on_progress:
-                        waiting.on_progress(notification)
+            if waiting:
+                waiting.heard = self._loop.time()
+                if waiting.on_progress:
+                    waiting.on_progress(notification)
             self._role.notified(notification)
         except ProtocolError as error:
             self.warn_once(f"Skipped a notification: {error}")
@@ -374,7 +359,7 @@ class Connection:
     # Going out
 
     async def notify(self, message: JsonObject, outlet: Outlet | None = None) -> None:
-        outlet = outlet or self.outlet
+        outlet = self._through(outlet)
 
         async def proceed() -> None:
             if outlet.congested:
@@ -382,7 +367,9 @@ class Connection:
             outlet.send(jsontext.write(message), message)
 
         await (
-            self._hook(Exchange("out", message), proceed) if self._hook else proceed()
+            self._hook(Exchange("out", message, self.peer), proceed)
+            if self._hook
+            else proceed()
         )
 
     def request(
@@ -398,9 +385,11 @@ class Connection:
         out or its task is cancelled, the peer is told, and a late reply is ignored.
         """
         wait = self.limits.timeout if timeout is None else min(timeout, FOREVER)
-        call = message, wait, on_progress, outlet or self.outlet
+        call = message, wait, on_progress, self._through(outlet)
         if self._hook:
-            return self._hook(Exchange("out", message), lambda: self._call(*call))
+            return self._hook(
+                Exchange("out", message, self.peer), lambda: self._call(*call)
+            )
         return self._call(*call)
 
     async def _call(
@@ -443,12 +432,25 @@ class Connection:
             ):
                 params = {"requestId": id, "reason": str(reason) or "No longer needed."}
                 notice = {"jsonrpc": "2.0", "method": CANCELLED, "params": params}
-                outlet.send(jsontext.write(notice), notice)
+                if self._hook:
+                    self.spawn(self.notify(notice, outlet))
+                else:
+                    outlet.send(jsontext.write(notice), notice)
             raise
         finally:
             del self._waiting[id]
             self._tokens.pop(token, None)
         return _result_of(response)
+
+    @contextmanager
+    def patient(self) -> Iterator[None]:
+        """While the peer waits for us, and just after, its silence does not count."""
+        self._keeping_it_waiting += 1
+        try:
+            yield
+        finally:
+            self._keeping_it_waiting -= 1
+            self._excused = self._loop.time()
 
     def _wake_by(self, deadline: float) -> None:
         """One timer serves all calls, since one for each costs a tenth of a call."""
@@ -461,7 +463,10 @@ class Connection:
         self._timer, now = None, self._loop.time()
         for id, waiting in self._waiting.items():
             longest = max(waiting.timeout, self.limits.longest_wait)
-            deadline = min(waiting.heard + waiting.timeout, waiting.sent + longest)
+            heard = (
+                now if self._keeping_it_waiting else max(waiting.heard, self._excused)
+            )
+            deadline = min(heard + waiting.timeout, waiting.sent + longest)
             if deadline > now:
                 self._wake_by(deadline)
             else:
@@ -487,6 +492,8 @@ class Connection:
     def close(self, reason: str) -> None:
         """Take the news that nothing more will come in. Requests in hand go on."""
         self.closed = self.closed or ConnectionClosed(reason)
+        while self.on_close:
+            self.on_close.pop()()
         self.fail_all(reason)
         if self._timer:
             self._timer.cancel()
@@ -495,13 +502,12 @@ class Connection:
     def busy(self) -> bool:
         return bool(self._serving)
 
-    async def settle(self, grace: float | None = None) -> bool:
-        """Let requests in hand finish, then stop all. Return whether they did in time."""
+    async def settle(self, grace: float | None = None) -> None:
+        """Let requests in hand finish, for up to `grace` seconds, then stop all."""
         if self._serving:
             await asyncio.wait(
                 [task for task, _ in self._serving.values()], timeout=grace
             )
-        in_time = not self._serving
         for id in list(self._serving):
             self.cancel(
                 id, ProtocolError(INTERNAL_ERROR, "The connection is shutting down.")
@@ -510,7 +516,8 @@ class Connection:
             for task in others:
                 task.cancel()
             await asyncio.wait(others, timeout=5)
-        return in_time
+        while self.on_end:
+            self.on_end.pop()()
 
 
 async def ready(result: bytes) -> bytes:

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from .connection import Connection, Outlet
+from .connection import Connection
 from .errors import INVALID_REQUEST, ProtocolError
 from .negotiation import JsonObject
+from .outlet import Outlet
 
 _ENDS = 1024
 

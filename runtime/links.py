@@ -4,9 +4,11 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 
-from .connection import Connection, Outlet
+from .connection import Connection
 from .lines import LineReader, LineWriter
-from .serving import ServerSession, Service
+from .outlet import Outlet
+from .service import Service
+from .serving import ServerSession
 
 
 class Link:

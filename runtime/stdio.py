@@ -15,8 +15,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from . import threads
 from .lines import LineReader, LineWriter, widen
-from .serving import ServerSession, Service
+from .service import Service
+from .serving import ServerSession
 
 BACKLOG = 16 << 20
 """The unread output at which a writer waits."""
@@ -169,13 +171,14 @@ async def _first(*waits: Any) -> None:
             task.cancel()
 
 
-async def serve_stdio(service: Service, grace: float, stop: asyncio.Event) -> bool:
-    """Serve until stdin ends or `stop` is set. Return whether every call finished."""
+async def serve_stdio(service: Service, grace: float, stop: asyncio.Event) -> None:
+    """Serve until stdin ends or `stop` is set."""
     with _private_streams() as (source, sink):
         async with service.running():
             streams = (_Pipes if _can_watch(source, sink) else _Threads)(service)
             await streams.open(source, sink)
             session, unheard = streams.session, streams.output_ended
+            session.end = stop.set
             try:
                 await _first(streams.input_ended.wait(), stop.wait(), unheard.wait())
                 # After the last request, the answers are awaited as long as anyone listens.
@@ -183,12 +186,11 @@ async def serve_stdio(service: Service, grace: float, stop: asyncio.Event) -> bo
                     session.close("The client has left."), stop.wait(), unheard.wait()
                 )
             finally:
-                in_time = await session.close(
+                await session.close(
                     "The server is stopping.", 0 if unheard.is_set() else grace
                 )
                 streams.writer.flush()
                 await _first(streams.close(), _grace_after(stop, grace))
-    return in_time
 
 
 async def _grace_after(stop: asyncio.Event, grace: float) -> None:
@@ -208,10 +210,10 @@ def run_stdio(service: Service, grace: float) -> None:
             signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(stop.set)
         )
         try:
-            in_time = await serve_stdio(service, grace, stop)
+            await serve_stdio(service, grace, stop)
         finally:
             signal.signal(signal.SIGTERM, before)
-        if stop.is_set() and not in_time:
+        if stop.is_set() and threads.running:
             signal.raise_signal(signal.SIGTERM)  # nothing else stops a stuck thread
 
     with suppress(KeyboardInterrupt):

@@ -1,8 +1,7 @@
 """Registered tools: their schemas, their arguments, and what their functions return."""
 
-import asyncio
 import inspect
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from types import ModuleType, UnionType
 from typing import (
@@ -24,6 +23,7 @@ from .faults import explain
 from .model import Model
 from .negotiation import JsonObject
 from .schemas import Dialect, RawSchema, as_draft_07, can_validate
+from .threads import awaitable
 
 Outcome: TypeAlias = Model | JsonObject | str
 """A tool's result: a model, data that is yet to be validated, or the text of its one block."""
@@ -37,18 +37,6 @@ class ToolError(Exception):
     """Raise this in a tool to fail with a message that the model may read."""
 
 
-def awaitable(function: Callable[..., Any]) -> Callable[..., Awaitable[Any]]:
-    """Return `function`, or if it is sync, a twin that runs it off the event loop."""
-    if any(map(inspect.iscoroutinefunction, (function, type(function).__call__))):
-        return function
-
-    async def in_thread(*arguments: Any, **keywords: Any) -> Any:
-        value = await asyncio.to_thread(function, *arguments, **keywords)
-        return await value if inspect.isawaitable(value) else value  # from a lambda
-
-    return in_thread
-
-
 class Tool:
     """A tool that validates what goes in and what comes out."""
 
@@ -56,6 +44,7 @@ class Tool:
 
     def __init__(self, function: Callable[..., Any], models: ModuleType) -> None:
         self._function, self._models = awaitable(function), models
+        self._has_structure = "structured_content" in models.CallToolResult.model_fields
 
     async def call(self, context: Context, arguments: JsonObject) -> Outcome:
         try:
@@ -66,15 +55,35 @@ class Tool:
     async def _run(self, context: Context, arguments: JsonObject) -> Outcome:
         raise NotImplementedError
 
-    def _plain_result(self, value: Any) -> Outcome:
-        if isinstance(value, str):
+    def _plain_result(self, value: Any, typed: bool = False) -> Outcome:
+        if isinstance(value, Model) and type(value).__name__ == "CallToolResult":
             return value
-        if isinstance(value, self._models.CallToolResult):
-            return value  # type: ignore[no-any-return]
-        blocks = [] if value is None else value if isinstance(value, list) else [value]
-        if all(_is_block(type(block)) for block in blocks):
-            return {"content": [block.model_dump() for block in blocks]}
-        return _structured(to_jsonable_python(value))
+        if not typed:
+            if isinstance(value, str):
+                return value
+            parts = value if isinstance(value, list | tuple) else [value]
+            if (
+                value is None
+                or value == []
+                or any(_is_block(type(part)) for part in parts)
+            ):
+                texts = (
+                    {"type": "text", "text": p} if isinstance(p, str) else p
+                    for p in parts
+                )
+                return {
+                    "content": [
+                        to_jsonable_python(p, by_alias=True) for p in texts if p
+                    ]
+                }
+        data = to_jsonable_python(value, by_alias=True)
+        return self._structured(data, typed or isinstance(data, dict))
+
+    def _structured(self, data: Any, fits: bool = True) -> JsonObject:
+        result = text_result(jsontext.write(data).decode())
+        return result | (
+            {"structuredContent": data} if fits and self._has_structure else {}
+        )
 
 
 def _is_block(kind: Any) -> bool:
@@ -84,11 +93,6 @@ def _is_block(kind: Any) -> bool:
         and "annotations" in kind.model_fields
         and "type" in kind.model_fields
     )
-
-
-def _structured(data: Any) -> JsonObject:
-    result = text_result(jsontext.write(data).decode())
-    return result | ({"structuredContent": data} if isinstance(data, dict) else {})
 
 
 class SchemaTool(Tool):
@@ -111,7 +115,9 @@ class SchemaTool(Tool):
     async def _run(self, context: Context, arguments: JsonObject) -> Outcome:
         if fault := self._input.fault(arguments, "arguments"):
             raise ToolError(f"Invalid {fault}")
-        result = self._plain_result(await self._function(context, arguments))
+        result = self._plain_result(
+            await self._function(context, arguments), bool(self._output)
+        )
         if self._output:
             data = (
                 {}
@@ -145,7 +151,7 @@ class FunctionTool(Tool):
         hints = get_type_hints(function, include_extras=True)
         parameters = dict(inspect.signature(function).parameters)
         self._wanting_context = [
-            name for name in parameters if hints.get(name) is Context
+            name for name in parameters if Context in _leaves(hints.get(name))
         ]
         # Fields have neutral names, as a parameter may be called like one of pydantic's.
         fields: dict[str, Any] = {}
@@ -172,7 +178,8 @@ class FunctionTool(Tool):
         self._output: TypeAdapter[Any] | None = None
         self._wraps = False
         if "return" in hints and not self._is_content(hints["return"]):
-            schemas["outputSchema"] = self._describe_output(hints["return"])
+            output = self._describe_output(hints["return"])
+            schemas |= {"outputSchema": output} if self._has_structure else {}
         if dialect == "draft-07":
             schemas = {key: as_draft_07(schema) for key, schema in schemas.items()}
         described = {
@@ -183,6 +190,7 @@ class FunctionTool(Tool):
 
     def _is_content(self, hint: Any) -> bool:
         """Say whether a return type is text, content blocks or a whole result."""
+        hint = get_args(hint)[0] if get_origin(hint) is Annotated else hint
         arms = get_args(hint) if get_origin(hint) in (Union, UnionType) else [hint]
         is_text = all(arm in (str, type(None), Any) for arm in arms)
         return is_text or any(
@@ -221,7 +229,7 @@ class FunctionTool(Tool):
         data = self._output.dump_python(
             valid, mode="json", by_alias=True, warnings="error"
         )
-        return _structured({"result": data} if self._wraps else data)
+        return self._structured({"result": data} if self._wraps else data)
 
     def _read(self, arguments: JsonObject) -> Any:
         try:

@@ -5,14 +5,21 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any, ClassVar, Protocol
+from typing import Any, Protocol
 
 from . import jsontext
 from .catalog import Catalog
-from .changes import ACKNOWLEDGED, LISTEN, SUBSCRIBE, SUBSCRIPTION_ID, UNSUBSCRIBE, URIS
+from .changes import (
+    ACKNOWLEDGED,
+    LISTEN,
+    SUBSCRIBE,
+    SUBSCRIPTION_ID,
+    UNSUBSCRIBE,
+    covers,
+)
 from .codec import validate
-from .connection import CANCELLED, FOREVER, Connection, Hook, Id, Limits, Outlet, ready
-from .context import LOG_LEVEL, LogLevel
+from .connection import CANCELLED, FOREVER, Connection, Hook, Limits, ready
+from .context import LOG_LEVEL, UPDATED, URIS, LogLevel
 from .errors import (
     HEADER_MISMATCH,
     INTERNAL_ERROR,
@@ -28,6 +35,8 @@ from .errors import (
 from .interpreter import Interpreter, as_data, declares, missing_capability
 from .links import Link
 from .negotiation import DISCOVER, Agreement, ClientNegotiation, JsonObject, dig
+from .outlet import Id, Outlet
+from .table import Side
 
 _MOST_CALLS = 1024
 _MOST_PAGES = 1000
@@ -36,7 +45,7 @@ _MOST_PAGES = 1000
 class Owner(Protocol):
     """Whom a session works for: a `Client`, or a relay."""
 
-    catalog: ClassVar[Catalog]
+    catalog: Catalog
     revisions: list[str]
     limits: Limits
     hook: Hook | None
@@ -52,6 +61,7 @@ class Owner(Protocol):
 
 
 class ClientSession:
+    peer: Side = "server"
     agreement: Agreement
 
     def __init__(self, owner: Owner, link: Link) -> None:
@@ -73,7 +83,9 @@ class ClientSession:
         self._uris: set[str] = set()
         self._room = asyncio.Semaphore(_MOST_CALLS)
         self._acknowledgements: dict[Id, asyncio.Future[JsonObject]] = {}
-        self._streams: dict[str, asyncio.Task[Any]] = {}
+        self._streams: dict[str, tuple[Id, asyncio.Task[Any]]] = {}
+        self._subscribing = asyncio.Lock()
+        self._opened = asyncio.Event()
 
     @property
     def stateless(self) -> bool:
@@ -105,7 +117,7 @@ class ClientSession:
                 asking |= {asyncio.ensure_future(self._opening(m)) for m in outgoing}
                 done, asking = await asyncio.wait(
                     asking,
-                    timeout=patience or self.owner.limits.timeout,
+                    timeout=self.owner.limits.timeout if patience is None else patience,
                     return_when="FIRST_COMPLETED",
                 )
                 failures = [task.exception() for task in done]
@@ -133,6 +145,7 @@ class ClientSession:
         self.link.agreed(self.revision, not self.stateless)
         for notification in outgoing:
             await self.connection.notify(notification)
+        self._opened.set()
 
     async def _shake_hands(self) -> None:
         again = ClientNegotiation.of(
@@ -203,6 +216,10 @@ class ClientSession:
         except ProtocolError as mistake:
             raise ValueError(mistake.message) from None
 
+    def respell(self, method: str, params: JsonObject, source: str) -> JsonObject:
+        """Return params in the agreed revision, which alone has the members of a round."""
+        return dict((self.phrase(method, params, source, 0) or {})["params"])
+
     async def call(
         self,
         method: str,
@@ -239,8 +256,7 @@ class ClientSession:
         on_progress: Callable[[Any, str], None] | None,
     ) -> tuple[Any, str]:
         id = next(self.connection.ids)
-        # A tool may run long, and only progress keeps its call alive.
-        if on_progress or method == "tools/call":
+        if on_progress:
             params = params | {
                 "_meta": {"progressToken": id} | (params.get("_meta") or {})
             }
@@ -252,7 +268,12 @@ class ClientSession:
                     *self.interpreter.read_call(notification, self.revision, "server")
                 )
 
-        await self._room.acquire()
+        if self._room.locked():
+            await asyncio.wait_for(
+                self._room.acquire(), timeout or self.owner.limits.timeout
+            )
+        else:
+            await self._room.acquire()
         try:
             result = await self.connection.request(
                 request, timeout, progressed if on_progress else None
@@ -291,20 +312,34 @@ class ClientSession:
                 SUBSCRIBE if wanted else UNSUBSCRIBE, {"uri": uri}, self.revision
             )
             (self._uris.add if wanted else self._uris.discard)(uri)
-        elif not wanted:
-            if stream := self._streams.pop(uri, None):
+            return
+        async with self._subscribing:
+            _, stream = self._streams.get(uri, (None, None))
+            if stream and not wanted:
+                del self._streams[uri]
                 stream.cancel()
                 await asyncio.wait([stream])
-        elif uri not in self._streams or self._streams[uri].done():
-            if not declares(self.agreement.capabilities, "resources.subscribe"):
-                raise NotNegotiated("The server did not declare resources.subscribe.")
-            self._streams[uri], granted = await self.listen({URIS: [uri]})
-            if uri not in (granted.get(URIS) or []):
-                self._streams.pop(uri).cancel()
-                raise NotNegotiated(f"The server does not report updates of {uri}.")
+            elif wanted and (stream is None or stream.done()):
+                if not declares(self.agreement.capabilities, "resources.subscribe"):
+                    raise NotNegotiated(
+                        "The server did not declare resources.subscribe."
+                    )
+                if uri not in ((await self.listen({URIS: [uri]}, uri)).get(URIS) or []):
+                    self._streams.pop(uri)[1].cancel()
+                    raise NotNegotiated(f"The server does not report updates of {uri}.")
 
-    async def listen(self, filter: JsonObject) -> tuple[asyncio.Task[Any], JsonObject]:
-        """Open a stream of changes. Return its task, and what the server agreed to send."""
+    def _is_news(self, update: Any) -> bool:
+        """Say whether an update came on a live stream, and the nearest of those that have it."""
+        id, uri = dig(update, "_meta", SUBSCRIPTION_ID), update["uri"]
+        nearest = sorted((own for own in self._streams if covers({own}, uri)), key=len)[
+            -1:
+        ]
+        return id is None or any(
+            self._streams[own][0] == id for own in nearest or self._streams
+        )
+
+    async def listen(self, filter: JsonObject, uri: str | None = None) -> JsonObject:
+        """Open a stream of changes, for `uri` if given. Return what the server will send."""
         id = next(self.connection.ids)
         request = (
             self.phrase(LISTEN, {"notifications": filter}, self.revision, id) or {}
@@ -326,8 +361,10 @@ class ClientSession:
                     self.connection.warn_once(f"No more changes will arrive. {end}")
 
         task = self.connection.spawn(stream())
+        if uri is not None:
+            self._streams[uri] = id, task
         try:
-            return task, await asyncio.wait_for(acknowledged, self.owner.limits.timeout)
+            return await asyncio.wait_for(acknowledged, self.owner.limits.timeout)
         except BaseException:
             task.cancel()
             raise
@@ -344,10 +381,12 @@ class ClientSession:
         return partial(self._respond, request)
 
     async def _respond(self, request: JsonObject) -> bytes:
+        await self._opened.wait()
         if request["method"] not in self.catalog.homes:
-            return jsontext.write(await self.owner.answer(request, self._speaking()))
-        typed = self.interpreter.read_call(request, self._speaking(), "server")
-        return jsontext.write(await self.answer(*typed))
+            return jsontext.write(await self.owner.answer(request, self.revision))
+        typed = self.interpreter.read_call(request, self.revision, "server")
+        with self.connection.patient():  # a person may be answering
+            return jsontext.write(await self.answer(*typed))
 
     def refusal(self, error: ProtocolError, request: Any) -> JsonObject:
         return error.response()
@@ -397,6 +436,8 @@ class ClientSession:
             if waiting and not waiting.done():
                 waiting.set_result(dig(params, "notifications"))
             return
+        if method == UPDATED and self.stateless and not self._is_news(params):
+            return None
         path, agreed = self.catalog.capabilities.get(method), self.negotiation.agreement
         if (
             agreed
@@ -410,10 +451,15 @@ class ClientSession:
 
 
 async def connect(
-    owner: Owner, reach: Callable[[], Link], probe_timeout: float | None, restarts: bool
+    owner: Owner,
+    reach: Callable[[], Link],
+    probe_timeout: float | None,
+    restarts: bool,
+    prepare: Callable[[ClientSession], None] = lambda _: None,
 ) -> ClientSession:
     """Open a session. Some old servers die of the probe, and get a second start without."""
     session = ClientSession(owner, reach())
+    prepare(session)
     try:
         await session.open(probe_timeout)
     except BaseException as error:
@@ -425,6 +471,6 @@ async def connect(
             and len(eras) > 1
             and isinstance(error, ConnectionClosed)
         ):
-            return await connect(owner, reach, None, restarts)
+            return await connect(owner, reach, None, restarts, prepare)
         raise
     return session

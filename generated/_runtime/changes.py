@@ -4,8 +4,9 @@
 import asyncio
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
 
-from .context import Context
+from .context import FILTERS, UPDATED, URIS, Context
 from .errors import INVALID_PARAMS, ProtocolError
 from .interpreter import declares
 from .negotiation import JsonObject
@@ -17,16 +18,7 @@ _MOST_URIS = 10_000
 LISTEN = "subscriptions/listen"
 ACKNOWLEDGED = "notifications/subscriptions/acknowledged"
 SUBSCRIBE, UNSUBSCRIBE = "resources/subscribe", "resources/unsubscribe"
-UPDATED = "notifications/resources/updated"
 SUBSCRIPTION_ID = "io.modelcontextprotocol/subscriptionId"
-URIS = "resourceSubscriptions"
-FILTERS = {
-    "notifications/tools/list_changed": "toolsListChanged",
-    "notifications/prompts/list_changed": "promptsListChanged",
-    "notifications/resources/list_changed": "resourcesListChanged",
-    UPDATED: URIS,
-}
-"""The member of a subscription's filter that asks for each notification."""
 
 
 @dataclass(eq=False)
@@ -51,9 +43,10 @@ class Audience:
 
     def __init__(self) -> None:
         self._listeners: dict[ServerSession, list[Listener]] = {}
+        self._parts: WeakSet[Audience] = WeakSet()
 
     def _offered(self, context: Context) -> set[str]:
-        capabilities = context.session.service.describe(context.revision)[1]
+        capabilities = context.service.describe(context.revision)[1]
         rows = context.session.catalog.codec(context.revision).methods
         return {
             m
@@ -69,6 +62,7 @@ class Audience:
             if not listener.context.stateless:
                 return listener
         lasting = Context(session, {}, context.revision, session.connection.outlet)
+        lasting.service = context.service
         listeners.append(Listener(lasting, self._offered(context)))
         return listeners[-1]
 
@@ -84,7 +78,7 @@ class Audience:
         """Serve `subscriptions/listen` until the client or the server ends it."""
         asked, service = (
             context.message["params"]["notifications"],
-            context.session.service,
+            context.service,
         )
         methods = {
             method for method in self._offered(context) if asked.get(FILTERS[method])
@@ -120,7 +114,18 @@ class Audience:
             if not listeners:
                 self._listeners.pop(session, None)
 
+    def apart(self) -> "Audience":
+        """Return an audience with changes of its own, which is dismissed with this one."""
+        self._parts.add(part := Audience())
+        return part
+
+    def dismiss_all(self) -> None:
+        for session in list(self._listeners):
+            self.dismiss(session)
+
     def dismiss(self, session: "ServerSession") -> None:
+        for part in self._parts:
+            part.dismiss(session)
         for listener in self._listeners.pop(session, []):
             listener.dismissed.set()
 
@@ -130,13 +135,16 @@ class Audience:
         """Send a change to all who asked for it."""
         params = params or {}
         sends = [
-            listener.context.notify(
-                method, _with_meta(params, listener.meta) or None, revision
+            listener.context.session.notify(
+                listener.context,
+                method,
+                _with_meta(params, listener.meta) or None,
+                revision,
             )
             for listeners in self._listeners.values()
             for listener in listeners
             if method in listener.methods
-            and (method != UPDATED or _covers(listener.uris, params["uri"]))
+            and (method != UPDATED or covers(listener.uris, params["uri"]))
         ]
         await asyncio.gather(*sends)
 
@@ -147,6 +155,6 @@ def _with_meta(params: JsonObject, more: JsonObject) -> JsonObject:
     )
 
 
-def _covers(uris: set[str], uri: str) -> bool:
+def covers(uris: set[str], uri: str) -> bool:
     """An update may name a part of the resource that was subscribed to."""
     return uri in uris or any(uri.startswith(whole.rstrip("/") + "/") for whole in uris)

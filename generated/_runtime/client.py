@@ -13,14 +13,13 @@ from collections.abc import (
     Sequence,
 )
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
 from .calling import ClientSession, connect
 from .catalog import Catalog
-from .changes import FILTERS, UPDATED
 from .child import Child, Command
 from .connection import Hook, Limits
-from .context import LOG, LogLevel
+from .context import FILTERS, LOG, UPDATED, LogLevel
 from .errors import (
     INTERNAL_ERROR,
     INVALID_PARAMS,
@@ -34,8 +33,8 @@ from .links import Link, MemoryLink
 from .model import Model
 from .negotiation import Agreement, JsonObject
 from .schemas import RawSchema, can_validate
-from .serving import Service
-from .tools import awaitable
+from .service import Service
+from .threads import awaitable
 
 if TYPE_CHECKING:
     from .http.endpoint import Http
@@ -72,7 +71,7 @@ class Client:
     TimeoutError or ConnectionClosed.
     """
 
-    catalog: ClassVar[Catalog]
+    catalog: Catalog
 
     def __init__(
         self,
@@ -116,17 +115,20 @@ class Client:
     async def __aenter__(self) -> Self:
         if self._session:
             raise RuntimeError("This client is already connected.")
-        self._session = session = await connect(
-            self, self._reach, self._probe_timeout, self._restarts
-        )
-        session.connection.sends_cancellations = self._cancellations
         try:
+            session = await connect(
+                self, self._reach, self._probe_timeout, self._restarts, self._prepare
+            )
             if session.stateless:
                 await self._opt_in(session)
         except BaseException:
             await self.__aexit__()
             raise
         return self
+
+    def _prepare(self, session: ClientSession) -> None:
+        self._session = session  # a server may speak as soon as it has answered
+        session.connection.sends_cancellations = self._cancellations
 
     async def _opt_in(self, session: ClientSession) -> None:
         """Ask a stateless server for what an older one sends unasked."""
@@ -198,7 +200,9 @@ class Client:
             self.catalog.homes.get(method, ""),
             _wire(params),
         )
-        progressed = partial(self._tell, on_progress) if on_progress else None
+        progressed: Any = partial(self._tell, on_progress) if on_progress else None
+        if method == "tools/call":  # it may run long, and only progress keeps it alive
+            progressed = progressed or _ignore
         more: JsonObject = {}
         for _ in range(self.limits.rounds + 1):
             result, revision = await session.call(
@@ -208,8 +212,8 @@ class Client:
                 return result
             if vars(result).get("result_type") != "input_required":
                 break
-            more, home = await self._give_input(result, revision), session.revision
-            data = self._respelled(method, data)
+            more = await self._give_input(result, revision)
+            data, home = session.respell(method, data, home), session.revision
         else:
             raise InvalidReply(
                 INTERNAL_ERROR,
@@ -223,13 +227,6 @@ class Client:
         return session.interpreter.result(
             method, result, revision, self.catalog.homes[method]
         )
-
-    def _respelled(self, method: str, params: JsonObject) -> JsonObject:
-        """Return params in the agreed revision, which alone has the members of a round."""
-        request = (
-            self.session.phrase(method, params, self.catalog.homes[method], 0) or {}
-        )
-        return request["params"]  # type: ignore[no-any-return]
 
     async def _give_input(self, asking: Any, revision: str) -> JsonObject:
         questions = asking.input_requests or {}
@@ -320,7 +317,7 @@ class Client:
 
     async def answer(self, request: Any, revision: str) -> Any:
         method = request["method"] if isinstance(request, dict) else request.method
-        if method not in self._callbacks or self._session is None:
+        if method not in self._callbacks:
             raise ProtocolError(
                 METHOD_NOT_FOUND, f"This client has no {quote(method)}."
             )
@@ -360,6 +357,10 @@ class Client:
         if isinstance(message, dict):
             return message.get("params") or {}
         return self.session.interpreter.params(message, revision)
+
+
+def _ignore(*_: object) -> None:
+    pass
 
 
 def _wire(params: Model | Mapping[str, Any] | None) -> JsonObject:

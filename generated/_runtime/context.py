@@ -5,10 +5,12 @@ import asyncio
 from collections.abc import Coroutine, Mapping
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, get_args
 
-from .connection import PROGRESS, Outlet
+from .connection import PROGRESS
 from .inputs import Question, Round
+from .interpreter import as_data
 from .model import Model
 from .negotiation import CLIENT_CAPABILITIES, CLIENT_INFO, JsonObject, dig
+from .outlet import Outlet
 
 if TYPE_CHECKING:
     from .serving import ServerSession
@@ -21,6 +23,16 @@ LOG_LEVELS = get_args(LogLevel)
 LOG_LEVEL = "io.modelcontextprotocol/logLevel"
 LOG = "notifications/message"
 
+UPDATED = "notifications/resources/updated"
+URIS = "resourceSubscriptions"
+FILTERS = {
+    "notifications/tools/list_changed": "toolsListChanged",
+    "notifications/prompts/list_changed": "promptsListChanged",
+    "notifications/resources/list_changed": "resourcesListChanged",
+    UPDATED: URIS,
+}
+"""The member of a subscription's filter that asks for each notification."""
+
 _FIRST_ROUND = Round()
 
 
@@ -31,8 +43,10 @@ class Context:
         "answers",
         "message",
         "outlet",
+        "over",
         "revision",
         "round",
+        "service",
         "session",
         "typed",
         "typed_in",
@@ -46,6 +60,7 @@ class Context:
         outlet: Outlet,
     ) -> None:
         self.session = session
+        self.service = session.service
         self.message = message
         """The message as it came."""
         self.revision = revision
@@ -54,6 +69,7 @@ class Context:
         self.typed: Any = None
         """The message as a model of `typed_in`, unless its method is a custom one."""
         self.typed_in = revision
+        self.over = False
         self.round = _FIRST_ROUND
         self.answers: Mapping[str, Any] = {}
         """The client's answers in this call so far, by the keys of their questions."""
@@ -120,7 +136,10 @@ class Context:
         revision: str | None = None,
     ) -> None:
         """Send a notification that belongs to this request."""
-        await self.session.notify(self, method, params, revision)
+        if method in FILTERS:  # a change goes to whoever asked for it
+            await self.service.audience.announce(method, as_data(params), revision)
+        else:
+            await self.session.notify(self, method, params, revision)
 
     async def request(
         self,

@@ -19,6 +19,7 @@ from .negotiation import JsonObject
 ROUND_MEMBERS = ("_meta", "inputResponses", "requestState")
 """The params that may differ between the rounds of one call."""
 
+QUESTIONS = ("elicitation/create", "sampling/createMessage", "roots/list")
 _SHORTEST_KEY = 32
 
 

@@ -288,17 +288,24 @@ class ServerNegotiation(_Negotiation):
 
     def answer(self, request: Any) -> JsonObject | None:
         """Return the response to `initialize` or `server/discover`, else None."""
-        method = dig(request, "method")
-        if method not in (INITIALIZE, DISCOVER):
+        if dig(request, "method") not in (INITIALIZE, DISCOVER):
             return None
-        if method == INITIALIZE:
-            revision = self._initialize(request)
-        else:
-            # Without a stateless revision the method is unknown, as to any old server.
-            stateless = self._stateless
-            revision = self.revision_of(request) if stateless else self._handshake[-1]
-            self.catalog.codec(revision).read(request, "client")
-        info, capabilities, instructions = self._describe(revision)
+        revision = self.admit(request)
+        result = self.result(request["method"], revision, self._describe(revision))
+        return {"jsonrpc": "2.0", "id": request["id"], "result": result}
+
+    def admit(self, request: JsonObject) -> str:
+        """Accept an opening request, and return the revision to answer it in."""
+        if request["method"] == INITIALIZE:
+            return self._initialize(request)
+        # Without a stateless revision the method is unknown, as to any old server.
+        revision = self.revision_of(request) if self._stateless else self._handshake[-1]
+        self.catalog.codec(revision).read(request, "client")
+        return revision
+
+    def result(self, method: str, revision: str, description: Any) -> JsonObject:
+        """Return the result of an opening request, given what the server says of itself."""
+        info, capabilities, instructions = description
         result: JsonObject = {
             "capabilities": capabilities,
             "instructions": instructions,
@@ -311,8 +318,7 @@ class ServerNegotiation(_Negotiation):
                 "_meta": {SERVER_INFO: info},
             }
         model = self.catalog.codec(revision).methods[method].results[0]
-        result = model.model_validate(result).model_dump()
-        return {"jsonrpc": "2.0", "id": request["id"], "result": result}
+        return model.model_validate(result).model_dump()
 
     def revision_of(self, message: Any) -> str:
         """Return the revision that a message from the client is written in."""

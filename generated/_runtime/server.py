@@ -6,17 +6,18 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any, TypeAlias, TypeVar, overload
 
 from . import jsontext
-from .changes import SUBSCRIBE, UNSUBSCRIBE, UPDATED
+from .changes import SUBSCRIBE, UNSUBSCRIBE
 from .connection import Hook, Limits
-from .context import Context
+from .context import UPDATED, Context
 from .errors import INVALID_PARAMS, METHOD_NOT_FOUND, ProtocolError, quote
 from .http.headers import mirrored_arguments
 from .interpreter import as_data, declares, translator_of
 from .model import Model, dump
 from .negotiation import CLIENT_CAPABILITIES, CLIENT_INFO, INITIALIZED, JsonObject, dig
 from .schemas import Dialect
-from .serving import Service
-from .tools import FunctionTool, SchemaTool, Tool, awaitable, text_result
+from .service import Service
+from .threads import awaitable
+from .tools import FunctionTool, SchemaTool, Tool, text_result
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Params = TypeVar("Params")
@@ -24,6 +25,7 @@ Result = TypeVar("Result")
 Handler: TypeAlias = Callable[[Context, Params], Awaitable[Result] | Result]
 Lifespan: TypeAlias = Callable[[], AbstractAsyncContextManager[Any]]
 
+_SCHEMAS = {"input_schema", "output_schema"}
 _SET_LEVEL = "logging/setLevel"
 _EXTRAS = {
     "tools": {"listChanged": True},
@@ -92,9 +94,9 @@ class Server(Service):
     ) -> Any:
         """Offer a typed function as a tool. `fields` are those of `Tool`, such as `title`."""
         models = self.catalog.module(self.catalog.api)
-        if unknown := fields.keys() - models.Tool.model_fields.keys():
+        if unknown := fields.keys() - (models.Tool.model_fields.keys() - _SCHEMAS):
             raise TypeError(
-                f"A Tool of {self.catalog.api} has no field {unknown.pop()}."
+                f"`tool` takes no {unknown.pop()}; schemas of your own need `add_tool`."
             )
         members = {
             models.Tool.model_fields[name].alias: value

@@ -3,15 +3,13 @@
 
 import asyncio
 import secrets
-from collections.abc import Awaitable, Callable, Iterable, Mapping
-from contextlib import AbstractAsyncContextManager, nullcontext
+from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any
 
 from . import jsontext
-from .catalog import Catalog
-from .changes import LISTEN, Audience
-from .connection import CANCELLED, Connection, Hook, Limits, Outlet, ready
+from .changes import LISTEN
+from .connection import CANCELLED, PROGRESS, Connection
 from .context import LOG, LOG_LEVELS, Context, LogLevel
 from .errors import (
     INTERNAL_ERROR,
@@ -25,7 +23,7 @@ from .errors import (
     TranslationError,
     quote,
 )
-from .inputs import InputRequired, Question, Round, StateSigner
+from .inputs import QUESTIONS, InputRequired, Question, Round
 from .interpreter import Interpreter, as_data, missing_capability
 from .model import Model, dump
 from .negotiation import (
@@ -36,85 +34,26 @@ from .negotiation import (
     ServerNegotiation,
     dig,
 )
+from .outlet import Outlet
+from .service import Service
+from .table import Side
 from .translation import ERROR
-
-if TYPE_CHECKING:
-    from .http.app import HttpApp
-
-
-class Service:
-    """What a session serves: the handlers of a `Server`, or another server."""
-
-    catalog: ClassVar[Catalog]
-
-    def __init__(
-        self,
-        revisions: Iterable[str] | None,
-        limits: Limits | None,
-        hook: Hook | None,
-        state_keys: list[bytes] | None,
-    ) -> None:
-        self.revisions = self.catalog.select(revisions)
-        self.limits = limits or Limits()
-        self.hook = hook
-        self.signer = StateSigner(state_keys, self.limits.longest_wait)
-        self.audience = Audience()
-        self.mirrored: dict[str, Mapping[str, tuple[str, ...]]] = {}
-        """For each tool, the HTTP headers that must agree with its arguments."""
-        self.said: set[str] = set()
-        self.stamps: dict[str, bytes] = {}
-
-    def describe(self, revision: str) -> tuple[JsonObject, JsonObject, str | None]:
-        """Return the server's identity, capabilities and instructions in `revision`."""
-        raise NotImplementedError
-
-    async def respond(self, context: Context) -> Any:
-        """Return a model, data or JSON text: the result in the client's revision. May raise InputRequired."""
-        raise NotImplementedError
-
-    def notified(self, context: Context) -> None:
-        raise NotImplementedError
-
-    async def watch(self, context: Context, uri: str, wanted: bool) -> None:
-        """Take the news that a `subscriptions/listen` starts or stops watching a resource."""
-
-    def running(self) -> AbstractAsyncContextManager[Any]:
-        """Return what is entered before the first session, and left after the last."""
-        return nullcontext()
-
-    def run(self, *, grace: float = 10) -> None:
-        """Serve on stdin and stdout. After SIGTERM, calls in hand get `grace` seconds."""
-        from .stdio import run_stdio
-
-        run_stdio(self, grace)
-
-    async def serve(self, *, grace: float = 10) -> None:
-        """Serve on stdin and stdout in a running event loop, until stdin ends."""
-        from .stdio import serve_stdio
-
-        await serve_stdio(self, grace, asyncio.Event())
-
-    def http_app(self, **options: Any) -> "HttpApp":
-        """Return an ASGI application that serves every revision's HTTP transport."""
-        from .http.app import HttpApp
-
-        return HttpApp(self, **options)
-
-    def run_http(
-        self, port: int = 8000, host: str = "127.0.0.1", **options: Any
-    ) -> None:
-        """Serve at http://host:port/mcp, on uvicorn. The options are those of `http_app`."""
-        self.http_app(**{"path": "/mcp", **options}).run(host, port)
-
-    def typed_in(self, method: str, revision: str) -> str:
-        """Return the revision in which the service reads a client's answer to `method`."""
-        return revision
 
 
 class ServerSession:
+    peer: Side = "client"
+
     def __init__(
-        self, service: Service, outlet: Outlet, caller: str | None = None
+        self,
+        service: Service,
+        outlet: Outlet,
+        caller: str | None = None,
+        lasting: bool = True,
     ) -> None:
+        self.lasting = lasting
+        """Whether it is one client's, and not just one stateless request's."""
+        self.end: Callable[[], object] = lambda: None
+        """Asks the transport to close the session."""
         self.service = service
         self.catalog = service.catalog
         self.caller = caller
@@ -126,12 +65,14 @@ class ServerSession:
             self.catalog, service.describe, revisions=service.revisions
         )
         self.log_level: LogLevel = "debug"
+        service.opened(self)
 
-    async def close(self, reason: str, grace: float | None = None) -> bool:
-        """End the session. Return whether its requests finished within `grace`."""
+    async def close(self, reason: str, grace: float | None = None) -> None:
+        """End the session, once its requests have finished or had `grace` seconds."""
         self.connection.close(reason)
         self.service.audience.dismiss(self)
-        return await self.connection.settle(grace)
+        await self.connection.settle(grace)
+        await self.service.closed(self)
 
     # The role of a server in its connection
 
@@ -139,8 +80,8 @@ class ServerSession:
         self, request: JsonObject, outlet: Outlet
     ) -> Callable[[], Awaitable[bytes]]:
         if request["method"] in (INITIALIZE, DISCOVER):
-            response = self.negotiation.answer(request) or {}
-            return partial(ready, jsontext.write(response["result"]))
+            revision = self.negotiation.admit(request)
+            return partial(self._introduce, Context(self, request, revision, outlet))
         return partial(self._respond, self._context(request, outlet))
 
     def notified(self, notification: JsonObject) -> None:
@@ -175,33 +116,42 @@ class ServerSession:
 
     # Answering
 
+    async def _introduce(self, context: Context) -> bytes:
+        method, revision = context.message["method"], context.revision
+        description = (await self.service.bind(context)).describe(revision)
+        return jsontext.write(self.negotiation.result(method, revision, description))
+
     async def _respond(self, context: Context) -> bytes:
+        if self.service.binds:
+            if not (context.stateless or self.negotiation.agreement):
+                return b"{}"  # a ping before the handshake
+            context.service = await self.service.bind(context)
         try:
             if context.stateless:
-                return self._stamped(
-                    await self._respond_stateless(context), context.revision
-                )
+                return self._stamped(await self._respond_stateless(context), context)
             while True:
                 try:
-                    result = await self.service.respond(context)
+                    result = await context.service.respond(context)
                 except InputRequired as asking:
                     await self._ask_now(context, asking)
                 else:
                     return result if type(result) is bytes else _written(result)
         except TranslationError as error:
             raise ProtocolError(INTERNAL_ERROR, str(error)) from None
+        finally:
+            context.over = True
 
     async def _respond_stateless(self, context: Context) -> Any:
         request = context.message
         if request["method"] == LISTEN:
-            return await self.service.audience.listen(context)
+            return await context.service.audience.listen(context)
         params, signer = request.get("params") or {}, self.service.signer
         if context.typed and (
             params.get("requestState") or params.get("inputResponses")
         ):
             self._resume(context, params)
         try:
-            return await self.service.respond(context)
+            return await context.service.respond(context)
         except InputRequired as asking:
             row = self.catalog.codec(context.revision).methods.get(request["method"])
             if row is None or len(row.results) < 2:
@@ -252,24 +202,23 @@ class ServerSession:
             return data
         answer, revision = self.interpreter.read_result(method, data, context.revision)
         return self.interpreter.result(
-            method, answer, revision, self.service.typed_in(method, revision)
+            method, answer, revision, context.service.typed_in(method, revision)
         )
 
-    def _stamped(self, result: Model | JsonObject | bytes, revision: str) -> bytes:
+    def _stamped(self, result: Model | JsonObject | bytes, context: Context) -> bytes:
         """Write a stateless result, with the server's identity in its `_meta`."""
-        if revision not in self.service.stamps:
-            info = self.service.describe(revision)[0]
-            self.service.stamps[revision] = b',"_meta":%b}' % jsontext.write(
+        service, revision = context.service, context.revision
+        if revision not in service.stamps:
+            info = service.describe(revision)[0]
+            service.stamps[revision] = b',"_meta":%b}' % jsontext.write(
                 {SERVER_INFO: info}
             )
         if isinstance(result, bytes):
-            return result[:-1] + self.service.stamps[revision]
+            return result[:-1] + service.stamps[revision]
         if isinstance(result, Model) and vars(result).get("meta", ...) is None:
-            return dump(result, warnings="error")[:-1] + self.service.stamps[revision]
+            return dump(result, warnings="error")[:-1] + service.stamps[revision]
         data = {"resultType": "complete"} | as_data(result)
-        meta = {SERVER_INFO: self.service.describe(revision)[0]} | (
-            data.get("_meta") or {}
-        )
+        meta = {SERVER_INFO: service.describe(revision)[0]} | (data.get("_meta") or {})
         return jsontext.write(data | {"_meta": meta})
 
     # Speaking first
@@ -308,6 +257,8 @@ class ServerSession:
             params = {"elicitationId": secrets.token_urlsafe(12)} | params
         request |= {} if params is None else {"params": params}
         if method not in self.catalog.homes:
+            if method in QUESTIONS:  # no built revision has it
+                raise TranslationError(method, context.revision, [])
             return request
         row = self.catalog.codec(context.revision).methods.get(method)
         if row and (
@@ -348,6 +299,8 @@ class ServerSession:
         """Send a notification, unless the client has no use for it."""
         message = {"jsonrpc": "2.0", "method": method}
         message |= {} if params is None else {"params": as_data(params)}
+        if method == PROGRESS and context.over:
+            return
         if method == LOG:
             wanted, level = context.log_level, dig(message, "params", "level")
             if wanted is None or LOG_LEVELS.index(level) < LOG_LEVELS.index(wanted):

@@ -95,6 +95,8 @@ class Translator:
             row = codec.methods[method]
             if row.embedded:
                 fitted = {k: v for k, v in fitted.items() if k not in ("jsonrpc", "id")}
+            elif row.results and "id" not in fitted:  # it was embedded
+                fitted = {"jsonrpc": "2.0", "id": 0, **fitted}
             return validate(row.message, fitted, method)
 
         return self._fit(method, method, data, (), read, source, target, meta)

@@ -6,7 +6,8 @@ import time
 from collections import OrderedDict
 from itertools import count
 
-from ..serving import ServerSession, Service
+from ..service import Service
+from ..serving import ServerSession
 from .streams import Stream
 
 _FINISHED_STREAMS = 16
@@ -57,6 +58,7 @@ class Sessions:
                 return False
             self.remove(idle)
         self._sessions[session.id] = session
+        session.core.end = lambda: self.remove(session, 1)
         return True
 
     def find(self, id: str, caller: str | None) -> HttpSession | None:

@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, TypeAlias
 
-from ..connection import Outlet
 from ..negotiation import JsonObject
+from ..outlet import Outlet
 from .headers import EVENTS, JSON
 
 Send: TypeAlias = Callable[[Any], Awaitable[None]]

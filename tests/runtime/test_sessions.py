@@ -271,6 +271,13 @@ async def test_a_typed_function_gives_schemas_and_validation(dialect):
         (int, 5, {"result": 5}, ['{"result":5}']),
         (list[str], [], {"result": []}, ['{"result":[]}']),
         (dict[str, str], {"a": "b"}, {"a": "b"}, ['{"a":"b"}']),
+        (Annotated[str, Field(description="d")], "a", mcp.MISSING, ["a"]),
+        (
+            list[str | mcp.TextContent],
+            ["a", mcp.TextContent(text="b")],
+            mcp.MISSING,
+            ["a", "b"],
+        ),
         (mcp.TextContent, mcp.TextContent(text="a"), mcp.MISSING, ["a"]),
         (
             mcp.CallToolResult,
@@ -335,6 +342,8 @@ async def test_a_crash_is_logged_and_concealed(date, caplog):
         failures = {
             "crash": OSError("secret"),
             "remote": mcp.RemoteError(1, "secret"),
+            "exit": SystemExit("secret"),
+            "stop": StopIteration("secret"),
             "meant": mcp.ToolError("No tea."),
         }
         if kind in failures:
@@ -342,7 +351,7 @@ async def test_a_crash_is_logged_and_concealed(date, caplog):
         return "secret"
 
     async with mcp.Client(server, revisions=[date]) as client:
-        for kind in "crash", "remote", "wrong type":
+        for kind in "crash", "remote", "exit", "stop", "wrong type":
             caplog.clear()
             with pytest.raises(mcp.RemoteError, match=r"^Internal error\.$"):
                 await client.call_tool("crash", {"kind": kind})
@@ -524,7 +533,6 @@ def test_the_blocking_client(date):
         )
     )
     client.on_elicit(lambda params: mcp.ElicitResult(action="cancel"))
-    before = threading.active_count()
     with client:
         assert next(client.iter_tools()).name == "add"
         assert texts(client.call_tool("greet")) == ["Hello."]
@@ -536,7 +544,7 @@ def test_the_blocking_client(date):
         assert heard == [0, 1, 2, ["t is ready"]]
         with pytest.raises(mcp.RemoteError):
             client.read_resource("x")
-    assert threading.active_count() == before
+    assert not client._thread.is_alive()
     with (
         pytest.raises(mcp.ConnectionClosed, match="Cannot start"),
         mcp.BlockingClient(["no-such-program"]),
@@ -576,3 +584,43 @@ def test_a_safe_icon():
         mcp.Icon(src="data:image/png;base64,AA", theme="dark"),
     ]
     assert mcp.safe_icon(icons, "dark") is icons[-1]
+
+
+@each_era
+async def test_a_person_may_take_longer_than_the_timeout(date):
+    client = mcp.Client(example_server(), revisions=[date])
+
+    @client.on_elicit
+    async def ponder(params):
+        await asyncio.sleep(1.2)
+        return mcp.ElicitResult(action="cancel")
+
+    async with client:
+        assert texts(await client.call_tool("greet", timeout=0.8)) == ["Hello."]
+
+
+@each_era
+async def test_overlapping_subscriptions_hear_each_update_once(date):
+    server, heard = example_server(), []
+    client = mcp.Client(server, revisions=[date], cancellations=False)
+    client.on_resource_updated(lambda params: heard.append(params.uri))
+    async with client:
+        await asyncio.gather(
+            *map(client.subscribe, ["p://a", "p://a", "p://a/b", "p://c"])
+        )
+        await client.unsubscribe("p://c")
+        for uri in "p://c", "p://a/b", "p://a":
+            await server.resource_updated(uri)
+        await client.ping()
+    assert heard == ["p://a/b", "p://a"]
+
+
+async def test_a_slow_hook_loses_no_progress():
+    async def slow(exchange, proceed):
+        await asyncio.sleep(0.05 if exchange.direction == "in" else 0)
+        return await proceed()
+
+    heard = []
+    async with mcp.Client(sleeper()[0], hook=slow) as client:
+        await client.call_tool("sleep", {"ticks": 1}, on_progress=heard.append)
+        await until(lambda: heard)

@@ -275,6 +275,22 @@ async def test_a_silent_old_server_and_a_slow_new_one():
         assert (await client.call_tool("echo", {"text": "a"})).content[0].text == "a"
 
 
+async def test_a_notification_right_behind_the_handshake_is_heard():
+    offered = {
+        "protocolVersion": "2025-03-26",
+        "capabilities": {"logging": {}},
+        "serverInfo": {"name": "", "version": ""},
+    }
+    early = line(method="notifications/message", params={"level": "info", "data": "d"})
+    client, heard = (
+        mcp.Client(fake({"initialize": line(id="ID", result=offered) + early})),
+        [],
+    )
+    client.on_logging_message(heard.append)
+    async with client:
+        assert len(heard) == 1
+
+
 async def test_the_probe_is_skipped_for_handshake_revisions():
     heard = []
     async with mcp.Client(

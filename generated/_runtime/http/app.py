@@ -21,7 +21,8 @@ from ..errors import (
 )
 from ..negotiation import INITIALIZE, PROTOCOL_VERSION, JsonObject, dig
 from ..optional import require
-from ..serving import ServerSession, Service
+from ..service import Service
+from ..serving import ServerSession
 from .headers import EVENTS, JSON, LAST_EVENT, SESSION, VERSION, check_headers
 from .sessions import HttpSession, Sessions
 from .streams import KEEP_ALIVE, Headers, Receive, Send, Stream, reply
@@ -326,14 +327,14 @@ class HttpApp:
                 error.id = readable_id(data)
                 raise Refusal(_STATUS[error.code], error) from None
         stream = Stream()
-        core = ServerSession(self.service, stream, request.caller)
+        core = ServerSession(self.service, stream, request.caller, lasting=False)
         self._exchanges.add(core)
         try:
             core.connection.receive(data)
             await self._answer(request, stream, None, [])
         finally:
             self._exchanges.remove(core)
-            if not stream.ended:
+            if not stream.ended or core.connection.on_end:
                 await core.close("The client has left.", 0)
 
     def _check_stateless(

@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import jsontext
 from ..codec import readable_id
-from ..connection import Connection, Id, Outlet
+from ..connection import Connection
 from ..errors import (
     HEADER_MISMATCH,
     INVALID_REQUEST,
@@ -23,6 +23,7 @@ from ..errors import (
 )
 from ..links import Link
 from ..negotiation import DISCOVER, INITIALIZE, INITIALIZED, JsonObject, dig
+from ..outlet import Id, Outlet
 from .endpoint import Endpoint, Http
 from .events import Cursor, TooLarge, read_events
 from .headers import (

@@ -1,0 +1,215 @@
+"""`Relay`: serves clients of any revision from a server of any other.
+
+Each client has a `Leg`: a service that shows it the real server, and passes its calls to an
+`Upstream`. Stateless HTTP clients cannot be told apart, so those that describe themselves
+alike share a leg, and each of their calls has an upstream to itself.
+"""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Hashable, Iterable
+from contextlib import asynccontextmanager
+from itertools import count
+from typing import Any
+
+from .calling import ClientSession, connect
+from .client import Target, reaching
+from .connection import Connection, Hook, Limits, log
+from .context import Context
+from .errors import (
+    INTERNAL_ERROR,
+    NegotiationError,
+    ProtocolError,
+)
+from .leg import Leg
+from .negotiation import (
+    Agreement,
+)
+from .service import Service
+from .serving import ServerSession
+from .taps import Recorder, describe_line
+from .upstream import Upstream
+
+
+class Relay(Service):
+    """Stands in for another server. `run` it, or serve it on HTTP, as a `Server`."""
+
+    binds = True
+
+    def __init__(
+        self,
+        target: Target,
+        *,
+        revisions: Iterable[str] | None = None,
+        server_revisions: Iterable[str] | None = None,
+        max_children: int = 16,
+        probe_timeout: float = 3,
+        hook: Hook | None = None,
+        recorder: Recorder | None = None,
+        limits: Limits | None = None,
+    ) -> None:
+        """`revisions` limits the side of the clients, and `server_revisions` the other."""
+        super().__init__(revisions, limits, hook, None)
+        self.server_revisions = self.catalog.select(server_revisions)
+        self.max_children = max_children
+        self.failure: str | None = None
+        """Why a server last ended or failed to start, if one did."""
+        self._reach, self._restarts = reaching(target)
+        self._probe_timeout, self._recorder = probe_timeout, recorder
+        self._legs: dict[Hashable, Leg] = {}
+        self._children = 0
+        self._vacancy = asyncio.Event()
+        self._closing: set[asyncio.Task[None]] = set()
+        self._numbers = {"client": count(1), "server": count(1)}
+
+    def say(self, text: str) -> None:
+        if text not in self.said:
+            self.said.add(text)
+            log.info("%s", text)
+
+    def tap(self, connection: Connection) -> None:
+        """Note the last message sent on a link, and record all if asked to."""
+        peer, recorder = connection.peer, self._recorder
+        name = f"{peer}-{next(self._numbers[peer])}"
+
+        def tap(sender: str, message: Any) -> None:
+            if sender != peer:
+                connection.last_sent = message
+            if recorder:
+                recorder(name, sender, message)
+
+        connection.tap = tap
+        if recorder:
+            connection.on_end.append(lambda: recorder(name, None, None))
+
+    # Its clients
+
+    def opened(self, session: ServerSession) -> None:
+        self.tap(session.connection)
+
+    async def bind(self, context: Context) -> Service:
+        session, client = context.session, Agreement(
+            context.revision, context.client_capabilities, context.client_info
+        )
+        key: Hashable = session, context.stateless
+        if not session.lasting:
+            key = session.caller, json.dumps(
+                [client.revision, client.capabilities, client.info], sort_keys=True
+            )
+        if key not in self._legs:
+            self._legs[key] = Leg(self, key, context, client)
+        leg = self._legs[key]
+        await asyncio.shield(leg.ready)
+        return leg
+
+    def notified(self, context: Context) -> None:
+        if leg := self._legs.get((context.session, context.stateless)):
+            leg.notified(context)
+        elif not context.session.lasting:
+            context.session.connection.warn_once(
+                "A stateless HTTP client's notifications are not relayed."
+            )
+
+    async def closed(self, session: ServerSession) -> None:
+        for key in (session, True), (session, False):
+            if leg := self._legs.get(key):
+                last = describe_line(session.connection.last_sent)
+                log.info(
+                    "The client has gone. The last message sent to it was %s.", last
+                )
+                await leg.close()
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        try:
+            yield
+        finally:
+            await asyncio.gather(*(leg.close() for leg in list(self._legs.values())))
+            await asyncio.gather(*self._closing)
+
+    def forget(self, leg: Leg) -> None:
+        if self._legs.get(leg.key) is leg:
+            del self._legs[leg.key]
+
+    # Its servers
+
+    async def lease(self, leg: Leg, name: str | None) -> Upstream:
+        """Return the upstream of that name once it is idle, or else any, within the limit."""
+        try:
+            async with asyncio.timeout(self.limits.timeout if leg.shared else 10):
+                while True:
+                    named = [u for u in leg.upstreams if u.name == name]
+                    for upstream in named or leg.upstreams:
+                        if not upstream.leased:
+                            upstream.leased = True
+                            return upstream
+                    if not named and self._make_room():
+                        break
+                    self._vacancy.clear()
+                    await self._vacancy.wait()
+        except TimeoutError:
+            text = f"All {self.max_children} servers are in use."
+            raise ProtocolError(INTERNAL_ERROR, text) from None
+        return await self._start(leg)
+
+    def _make_room(self) -> bool:
+        """Say whether one more server may start. If not, stop one that is idle."""
+        if self._children < self.max_children:
+            return True
+        idle = (u for leg in self._legs.values() for u in leg.upstreams if not u.leased)
+        if not self._closing and (spare := next(idle, None)):
+            spare.leg.discard(spare)
+        return False
+
+    async def _start(self, leg: Leg) -> Upstream:
+        upstream = Upstream(leg)
+        self._children += 1
+        try:
+            upstream.session = await connect(
+                upstream,
+                self._reach,
+                self._probe_timeout,
+                self._restarts,
+                self._prepare,
+            )
+        except BaseException as error:
+            self._children -= 1
+            self._vacancy.set()
+            if isinstance(error, OSError | NegotiationError | ImportError | ValueError):
+                raise self.fail(f"Cannot reach the server. {error}") from None
+            raise
+        leg.upstreams.append(upstream)
+        self.say(
+            f"The client speaks {leg.client.revision}, and the server {upstream.session.revision}."
+        )
+        upstream.session.connection.on_close.append(lambda: leg.lose(upstream))
+        return upstream
+
+    def _prepare(self, session: ClientSession) -> None:
+        session.connection.said = self.said
+        self.tap(session.connection)
+
+    def fail(self, reason: str) -> ProtocolError:
+        self.failure = reason
+        log.error("%s", reason)
+        return ProtocolError(INTERNAL_ERROR, reason.partition("\n")[0])
+
+    def release(self, upstream: Upstream) -> None:
+        upstream.leased = False
+        upstream.refuse(upstream.asks, "The call has ended.")
+        self._vacancy.set()
+
+    def stop(self, upstream: Upstream) -> None:
+        async def close() -> None:
+            try:
+                await upstream.session.close()
+            finally:
+                self._children -= 1
+                self._closing.discard(task)
+                self._vacancy.set()
+
+        self._closing.add(task := asyncio.ensure_future(close()))
+
+    async def stopped(self) -> None:
+        if self._closing:
+            await asyncio.wait(self._closing)

@@ -1,0 +1,99 @@
+"""What a `Server` and a `Relay` have in common: being served, on any transport."""
+
+import asyncio
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractAsyncContextManager, nullcontext
+from typing import TYPE_CHECKING, Any
+
+from .catalog import Catalog
+from .changes import Audience
+from .connection import Hook, Limits
+from .context import Context
+from .inputs import StateSigner
+from .negotiation import (
+    JsonObject,
+)
+
+if TYPE_CHECKING:
+    from .http.app import HttpApp
+    from .serving import ServerSession
+
+
+class Service:
+    """What a session serves: the handlers of a `Server`, or another server."""
+
+    catalog: Catalog
+    binds = False
+    """Whether each client is served by another service, which `bind` finds."""
+
+    def __init__(
+        self,
+        revisions: Iterable[str] | None,
+        limits: Limits | None,
+        hook: Hook | None,
+        state_keys: list[bytes] | None,
+    ) -> None:
+        self.revisions = self.catalog.select(revisions)
+        self.limits = limits or Limits()
+        self.hook = hook
+        self.signer = StateSigner(state_keys, self.limits.longest_wait)
+        self.audience = Audience()
+        self.mirrored: dict[str, Mapping[str, tuple[str, ...]]] = {}
+        """For each tool, the HTTP headers that must agree with its arguments."""
+        self.said: set[str] = set()
+        self.stamps: dict[str, bytes] = {}
+
+    def opened(self, session: "ServerSession") -> None:
+        """Take the news of a session, before its first message."""
+
+    async def bind(self, context: Context) -> "Service":
+        return self
+
+    async def closed(self, session: "ServerSession") -> None:
+        """Let go of what was kept for a session."""
+
+    def describe(self, revision: str) -> tuple[JsonObject, JsonObject, str | None]:
+        """Return the server's identity, capabilities and instructions in `revision`."""
+        raise NotImplementedError
+
+    async def respond(self, context: Context) -> Any:
+        """Return a model, data or JSON text: the result in the client's revision. May raise InputRequired."""
+        raise NotImplementedError
+
+    def notified(self, context: Context) -> None:
+        raise NotImplementedError
+
+    async def watch(self, context: Context, uri: str, wanted: bool) -> None:
+        """Take the news that a `subscriptions/listen` starts or stops watching a resource."""
+
+    def running(self) -> AbstractAsyncContextManager[Any]:
+        """Return what is entered before the first session, and left after the last."""
+        return nullcontext()
+
+    def run(self, *, grace: float = 10) -> None:
+        """Serve on stdin and stdout. After SIGTERM, calls in hand get `grace` seconds."""
+        from .stdio import run_stdio
+
+        run_stdio(self, grace)
+
+    async def serve(self, *, grace: float = 10) -> None:
+        """Serve on stdin and stdout in a running event loop, until stdin ends."""
+        from .stdio import serve_stdio
+
+        await serve_stdio(self, grace, asyncio.Event())
+
+    def http_app(self, **options: Any) -> "HttpApp":
+        """Return an ASGI application that serves every revision's HTTP transport."""
+        from .http.app import HttpApp
+
+        return HttpApp(self, **options)
+
+    def run_http(
+        self, port: int = 8000, host: str = "127.0.0.1", **options: Any
+    ) -> None:
+        """Serve at http://host:port/mcp, on uvicorn. The options are those of `http_app`."""
+        self.http_app(**{"path": "/mcp", **options}).run(host, port)
+
+    def typed_in(self, method: str, revision: str) -> str:
+        """Return the revision in which the service reads a client's answer to `method`."""
+        return revision
