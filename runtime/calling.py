@@ -343,9 +343,8 @@ class ClientSession:
         request = (
             self.phrase(LISTEN, {"notifications": filter}, self.revision, id) or {}
         )
-        acknowledged = self._acknowledgements[id] = (
-            asyncio.get_running_loop().create_future()
-        )
+        self._acknowledgements[id] = asyncio.get_running_loop().create_future()
+        acknowledged = self._acknowledgements[id]
 
         async def stream() -> None:
             try:

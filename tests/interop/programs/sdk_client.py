@@ -7,6 +7,7 @@ It prints what it saw as JSON. A URL that ends in /sse is reached by HTTP+SSE.
 
 import asyncio
 import json
+import os
 import sys
 from contextlib import asynccontextmanager
 
@@ -40,7 +41,8 @@ def transport(target, *command):
 @asynccontextmanager
 async def connect(transport, **callbacks):
     if hasattr(mcp, "Client"):
-        async with mcp.Client(transport, **callbacks) as client:
+        mode = os.environ.get("MODE", "auto")
+        async with mcp.Client(transport, mode=mode, **callbacks) as client:
             yield client, client.protocol_version, client.server_info
         return
     async with (

@@ -54,4 +54,4 @@ async function fetch(request) {
 
 const [port] = process.argv.slice(2);
 if (port) createServer(toNodeHandler({ fetch })).listen(Number(port), "127.0.0.1");
-else serveStdio(kettle);
+else serveStdio(kettle, { legacy: process.env.LEGACY });
