@@ -83,6 +83,15 @@ CATALOG: Final = _Catalog(
         "tools/call": "tools",
         "tools/list": "tools",
     },
+    extended={
+        "2026-07-28": [
+            "notifications/tasks",
+            "tasks/cancel",
+            "tasks/get",
+            "tasks/update",
+        ]
+    },
+    extensions=["tasks"],
     exports={
         "_runtime.child": "Command",
         "_runtime.connection": "Exchange Hook Limits",
@@ -96,6 +105,10 @@ CATALOG: Final = _Catalog(
         "_runtime.model": "Model",
         "_runtime.negotiation": "Agreement",
         "_runtime.plans": "Loss",
+        "_runtime.tasks.following": "TaskState",
+        "_runtime.tasks.handles": "BlockingTaskHandle TaskHandle",
+        "_runtime.tasks.hosting": "Tasks",
+        "_runtime.tasks.store": "MemoryTaskStore TaskStore",
         "_runtime.tools": "ToolError",
         "_runtime.translation": "Translation",
         "_sessions": "BlockingClient Client ClientNegotiation Relay Server ServerNegotiation translate",
@@ -106,6 +119,7 @@ REVISIONS: Final = tuple(CATALOG.handshakes)
 """The revisions in this package, oldest first."""
 
 if TYPE_CHECKING:
+    from . import tasks as tasks
     from . import v2024_11_05 as v2024_11_05
     from . import v2025_03_26 as v2025_03_26
     from . import v2025_06_18 as v2025_06_18
@@ -136,6 +150,12 @@ if TYPE_CHECKING:
     from ._runtime.model import Model as Model
     from ._runtime.negotiation import Agreement as Agreement
     from ._runtime.plans import Loss as Loss
+    from ._runtime.tasks.following import TaskState as TaskState
+    from ._runtime.tasks.handles import BlockingTaskHandle as BlockingTaskHandle
+    from ._runtime.tasks.handles import TaskHandle as TaskHandle
+    from ._runtime.tasks.hosting import Tasks as Tasks
+    from ._runtime.tasks.store import MemoryTaskStore as MemoryTaskStore
+    from ._runtime.tasks.store import TaskStore as TaskStore
     from ._runtime.tools import ToolError as ToolError
     from ._runtime.translation import Translation as Translation
     from ._sessions import BlockingClient as BlockingClient

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from . import v2025_11_25, v2026_07_28
     from ._runtime.client import Callback
     from ._runtime.server import Handler
+    from ._runtime.tasks.handles import BlockingTaskHandle, TaskHandle
 
 translate = translator_of(CATALOG).translate
 
@@ -34,7 +35,7 @@ class Client(client.Client):
         ref: v2026_07_28.CompletionReference,
         argument: v2026_07_28.CompletionArgument,
         *,
-        context: v2026_07_28.CompletionContext | None = None,
+        context_: v2026_07_28.CompletionContext | None = None,
         meta: Mapping[str, Any] | None = None,
         timeout: float | None = None,
         on_progress: (
@@ -44,7 +45,7 @@ class Client(client.Client):
         """Asks the server to suggest values for a partly typed argument."""
         result: v2026_07_28.CompleteResult = await self.request(
             "completion/complete",
-            {"ref": ref, "argument": argument, "context": context, "_meta": meta},
+            {"ref": ref, "argument": argument, "context": context_, "_meta": meta},
             timeout=timeout,
             on_progress=on_progress,
         )
@@ -316,6 +317,20 @@ class Client(client.Client):
         )
         return result
 
+    async def start_tool(
+        self,
+        name: str,
+        arguments: dict[str, Any] | None = None,
+        *,
+        meta: Mapping[str, Any] | None = None,
+    ) -> TaskHandle[v2026_07_28.CallToolResult]:
+        """Start a tool, as a task if the server can, and return without waiting for it."""
+        return await self._start({"name": name, "arguments": arguments, "_meta": meta})
+
+    def task(self, id: str) -> TaskHandle[v2026_07_28.CallToolResult]:
+        """Find a task again, which may be from an earlier connection."""
+        return self._task(id)
+
     async def list_tools(
         self,
         *,
@@ -459,7 +474,7 @@ class BlockingClient(blocking.BlockingClient):
         ref: v2026_07_28.CompletionReference,
         argument: v2026_07_28.CompletionArgument,
         *,
-        context: v2026_07_28.CompletionContext | None = None,
+        context_: v2026_07_28.CompletionContext | None = None,
         meta: Mapping[str, Any] | None = None,
         timeout: float | None = None,
         on_progress: (
@@ -469,7 +484,7 @@ class BlockingClient(blocking.BlockingClient):
         """Asks the server to suggest values for a partly typed argument."""
         result: v2026_07_28.CompleteResult = self.request(
             "completion/complete",
-            {"ref": ref, "argument": argument, "context": context, "_meta": meta},
+            {"ref": ref, "argument": argument, "context": context_, "_meta": meta},
             timeout=timeout,
             on_progress=on_progress,
         )
@@ -736,6 +751,20 @@ class BlockingClient(blocking.BlockingClient):
             on_progress=on_progress,
         )
         return result
+
+    def start_tool(
+        self,
+        name: str,
+        arguments: dict[str, Any] | None = None,
+        *,
+        meta: Mapping[str, Any] | None = None,
+    ) -> BlockingTaskHandle[v2026_07_28.CallToolResult]:
+        """Start a tool, as a task if the server can, and return without waiting for it."""
+        return self._start({"name": name, "arguments": arguments, "_meta": meta})
+
+    def task(self, id: str) -> BlockingTaskHandle[v2026_07_28.CallToolResult]:
+        """Find a task again, which may be from an earlier connection."""
+        return self._task(id)
 
     def list_tools(
         self,

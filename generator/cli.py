@@ -62,6 +62,13 @@ def main() -> None:
     help="The revision behind the top-level names.  [default: the newest]",
 )
 @click.option(
+    "--extension",
+    "extensions",
+    multiple=True,
+    metavar="SOURCE",
+    help="An extension's schema to add; repeat for more.",
+)
+@click.option(
     "--out",
     type=click.Path(path_type=Path, readable=False),
     metavar="DIR",
@@ -79,6 +86,7 @@ def main() -> None:
 @click.option("--refresh", is_flag=True, help="Download saved schemas again.")
 def build(
     revisions: tuple[str, ...],
+    extensions: tuple[str, ...],
     api: str | None,
     out: Path | None,
     models_only: bool | None,
@@ -96,13 +104,13 @@ def build(
       mcpgen build --revision 2027-06-01=upstream:draft
       mcpgen build --check                  in CI
 
-    The options can stand in [tool.mcpgen] of pyproject.toml, as revisions, api, out
-    and models-only.
+    The options can stand in [tool.mcpgen] of pyproject.toml, as revisions, extensions,
+    api, out and models-only.
     """
     from .commands import build as command
     from .options import choose_options
 
-    options = choose_options(revisions, api, out, models_only)
+    options = choose_options(revisions, extensions, api, out, models_only)
     if not check:
         command.build(options, say, force=force, refresh=refresh)
     elif not command.check(options, say, refresh=refresh):

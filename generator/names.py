@@ -19,7 +19,8 @@ MODEL_ATTRIBUTES = frozenset("""
 """What a field may not be called: pydantic's own names, and builtins in annotations."""
 
 PACKAGE_NAMES = frozenset("""
-    Field Final Literal Optional TypeAlias TypeAliasType Union bool dict list str AnyError FromEnvelope ExactLiteral
+    Field Final Literal Optional TypeAlias TypeAliasType Union bool dict list str Callable Callback EXTENSION Extension Handler IDENTIFIER Mapping
+    AnyError FromEnvelope ExactLiteral
     Integer Json MISSING Model MostSpecific Number ReadAsFirst needs_one_of raised_to
     AnyResult CODEC Codec Envelopes METHODS Message Method REVISION decode encode models
     CATALOG REVISIONS

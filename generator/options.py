@@ -10,6 +10,7 @@ from .sources import Request, read_toml
 
 _SETTINGS = {
     "revisions": (list, "a list of strings"),
+    "extensions": (list, "a list of strings"),
     "api": (str, "a string"),
     "out": (str, "a string"),
     "models-only": (bool, "true or false"),
@@ -20,13 +21,21 @@ _SETTINGS = {
 class Options:
     revisions: dict[str, Request]
     """By date, oldest first."""
+    extensions: list[Request]
     api: str
     out: Path
     models_only: bool
 
+    @property
+    def requests(self) -> dict[str, Request]:
+        """Every schema to read, by the name under which a download of it is saved."""
+        numbered = {f"extension-{n}": r for n, r in enumerate(self.extensions, 1)}
+        return self.revisions | numbered
+
 
 def choose_options(
     revisions: tuple[str, ...],
+    extensions: tuple[str, ...],
     api: str | None,
     out: Path | None,
     models_only: bool | None,
@@ -46,6 +55,11 @@ def choose_options(
         raise ToolError(f"--api {api} is not among the revisions: {', '.join(by_date)}")
     return Options(
         by_date,
+        [Request(None, text) for text in extensions]
+        or [
+            _anchored(Request(None, text), root)
+            for text in settings.get("extensions", [])
+        ],
         api,
         out or root / settings.get("out", "mcp_bindings"),
         settings.get("models-only", False) if models_only is None else models_only,

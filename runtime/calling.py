@@ -24,6 +24,7 @@ from .errors import (
     INTERNAL_ERROR,
     INVALID_REQUEST,
     METHOD_NOT_FOUND,
+    MISSING_CAPABILITY,
     ConnectionClosed,
     InvalidReply,
     NotNegotiated,
@@ -39,6 +40,7 @@ from .table import Side
 
 _MOST_CALLS = 1024
 _MOST_PAGES = 1000
+_MENDABLE = (HEADER_MISMATCH, MISSING_CAPABILITY, METHOD_NOT_FOUND)
 
 
 class Owner(Protocol):
@@ -192,7 +194,7 @@ class ClientSession:
             del message["id"]
         if not params:
             del message["params"]
-        if method not in self.catalog.homes:
+        if not self.catalog.is_core(method, self.revision):
             return message
         codec = self.catalog.codec(self.revision)
         if id is None and not codec.allows(method, "client"):
@@ -231,20 +233,56 @@ class ClientSession:
         try:
             return await self._call(method, params, source, timeout, on_progress)
         except RemoteError as error:
-            if error.code != HEADER_MISMATCH or method != "tools/call":
+            if method != "tools/call" or error.code not in _MENDABLE:
                 raise
-        # The call did not run. The tool's schema names the headers that it wants.
+            # With these errors the call did not run, so it may be made in another way.
+            if error.code == HEADER_MISMATCH:
+                await self.find_tool(params["name"])  # its schema names the headers
+            else:
+                from .tasks.following import as_task, is_insisted_on
+
+                augmented = (
+                    await as_task(self, params, source)
+                    if is_insisted_on(self, error, params)
+                    else None
+                )
+                if augmented is None:
+                    raise
+                params, source = augmented, self.revision
+        return await self._call(method, params, source, timeout, on_progress)
+
+    async def find_tool(self, name: str) -> Any:
         cursor: JsonObject = {}
         for _ in range(_MOST_PAGES):
             page, _revision = await self._call(
-                "tools/list", cursor, self.revision, timeout, None
+                "tools/list", cursor, self.revision, None, None
             )
-            if not page.next_cursor or any(
-                tool.name == params["name"] for tool in page.tools
-            ):
-                break
+            found = next((tool for tool in page.tools if tool.name == name), None)
+            if found or not page.next_cursor:
+                return found
             cursor = {"cursor": page.next_cursor}
-        return await self._call(method, params, source, timeout, on_progress)
+        return None
+
+    def task_of(self, result: Any) -> Any:
+        """Return the RemoteTask that the result of a tool call announces, or None."""
+        if type(result) is not dict and "task" not in vars(result):
+            return None
+        from .tasks.following import RemoteTask
+
+        id = result.get("taskId") if type(result) is dict else result.task.task_id
+        if not isinstance(id, str):
+            raise InvalidReply(INVALID_REQUEST, "A task needs a taskId.")
+        return RemoteTask(self, id)
+
+    async def answer_all(self, questions: JsonObject, revision: str) -> JsonObject:
+        tasks = [
+            asyncio.ensure_future(self.answer(q, revision)) for q in questions.values()
+        ]
+        try:
+            return dict(zip(questions, await asyncio.gather(*tasks), strict=True))
+        finally:
+            for task in tasks:
+                task.cancel()
 
     async def _call(
         self,
@@ -279,7 +317,13 @@ class ClientSession:
             )
         finally:
             self._room.release()
-        if method not in self.catalog.homes:
+        if not self.catalog.is_core(method, self.revision):
+            return result, self.revision
+        if (
+            result.get("resultType") == "task"
+            and self.revision in self.catalog.extended
+            and method == "tools/call"
+        ):
             return result, self.revision
         try:
             return self.interpreter.read_result(method, result, self.revision)

@@ -26,6 +26,8 @@ class Catalog:
         handshakes: Mapping[str, bool],
         homes: Mapping[str, str],
         capabilities: Mapping[str, str],
+        extended: Mapping[str, list[str]],
+        extensions: list[str],
         exports: Mapping[str, str],
     ) -> None:
         self.package = package
@@ -37,11 +39,18 @@ class Catalog:
         """For each method, the revision whose models the user's code sees."""
         self.capabilities = capabilities
         """For each method, the capability that it needs in any revision."""
+        self.extended = extended
+        """For each revision, the methods of its extensions."""
+        self._extensions = extensions
         self._exports = {
             n: module for module, names in exports.items() for n in names.split()
         }
         self.module = cache(self.load)
         self.codec: Callable[[str], Codec[Any]] = cache(lambda r: self.module(r).CODEC)
+
+    def is_core(self, method: str, revision: str) -> bool:
+        """Say whether a method is the protocol's own. An extension may reuse an old name."""
+        return method in self.homes and method not in self.extended.get(revision, ())
 
     def load(self, revision: str, *inside: str) -> ModuleType:
         self.select([revision])
@@ -52,6 +61,8 @@ class Catalog:
         for revision in self.handshakes:
             if name == module_name(revision):
                 return self.module(revision)
+        if name in self._extensions:
+            return import_module(f"{self.package}.{name}")
         if name == "__all__":
             return [name for name in self.attributes() if not name.startswith("_")]
         if name in self._exports:

@@ -25,9 +25,10 @@ from .errors import (
     METHOD_NOT_FOUND,
     InvalidReply,
     ProtocolError,
+    TranslationError,
     quote,
 )
-from .interpreter import as_data, declares, translator_of
+from .interpreter import as_data, declares, translator_of, wire_params
 from .links import Link, MemoryLink
 from .model import Model
 from .negotiation import Agreement, JsonObject
@@ -36,7 +37,9 @@ from .service import Service
 from .threads import awaitable
 
 if TYPE_CHECKING:
+    from .extensions import Extension
     from .http.endpoint import Http
+    from .tasks.handles import TaskHandle
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Params = TypeVar("Params")
@@ -111,6 +114,9 @@ class Client:
 
         return register
 
+    def declare(self, extension: "Extension") -> None:
+        self._more_capabilities = extension.added_to(self._more_capabilities)
+
     async def __aenter__(self) -> Self:
         if self._session:
             raise RuntimeError("This client is already connected.")
@@ -182,7 +188,7 @@ class Client:
     ) -> None:
         """Send a notification by its method's name."""
         await self.session.notify(
-            method, _wire(params), self.catalog.homes.get(method, "")
+            method, wire_params(params), self.catalog.homes.get(method, "")
         )
 
     async def request(
@@ -197,51 +203,89 @@ class Client:
         session, home, data = (
             self.session,
             self.catalog.homes.get(method, ""),
-            _wire(params),
+            wire_params(params),
         )
+        if home and not self.catalog.is_core(method, session.revision):
+            raise TranslationError(method, session.revision, [home])
+        outcome = await self.exchange(method, data, home, timeout, on_progress)
+        if not isinstance(outcome, tuple):  # the server made a task of it
+            try:
+                outcome = await asyncio.wait_for(
+                    outcome.wait(), timeout or self.limits.longest_wait
+                )
+            except BaseException:
+                await outcome.abandon()
+                raise
+        return (
+            await self.deliver(method, data.get("name"), *outcome)
+            if home
+            else outcome[0]
+        )
+
+    async def exchange(
+        self,
+        method: str,
+        params: JsonObject,
+        source: str,
+        timeout: float | None,
+        on_progress: Any,
+    ) -> Any:
+        """Make a call through its rounds. Return its result and revision, or its task."""
+        session = self.session
         progressed: Any = partial(self._tell, on_progress) if on_progress else None
         if method == "tools/call":  # it may run long, and only progress keeps it alive
             progressed = progressed or _ignore
         more: JsonObject = {}
         for _ in range(self.limits.rounds + 1):
             result, revision = await session.call(
-                method, data | more, home, timeout, progressed
+                method, params | more, source, timeout, progressed
             )
-            if not home:
-                return result
+            if not source:
+                return result, revision
+            if method == "tools/call" and (task := session.task_of(result)):
+                return task
             if vars(result).get("result_type") != "input_required":
-                break
-            more = await self._give_input(result, revision)
-            data, home = session.respell(method, data, home), session.revision
-        else:
-            raise InvalidReply(
-                INTERNAL_ERROR,
-                f"The server asked for input more than {self.limits.rounds} times.",
+                return result, revision
+            answers = await session.answer_all(result.input_requests or {}, revision)
+            if not answers:
+                await asyncio.sleep(0.05)  # the server is only asking for time
+            more = wire_params(
+                {
+                    "inputResponses": answers or None,
+                    "requestState": result.request_state,
+                }
             )
-        if (
-            "structured_content" in result.__pydantic_fields_set__
-            and method == "tools/call"
-        ):
-            await self._check_structure(data["name"], result)
-        return session.interpreter.result(
-            method, result, revision, self.catalog.homes[method]
-        )
+            params, source = session.respell(method, params, source), session.revision
+        text = f"The server asked for input more than {self.limits.rounds} times."
+        raise InvalidReply(INTERNAL_ERROR, text)
 
-    async def _give_input(self, asking: Any, revision: str) -> JsonObject:
-        questions = asking.input_requests or {}
-        tasks = [
-            asyncio.ensure_future(self.session.answer(q, revision))
-            for q in questions.values()
-        ]
-        try:
-            answers = dict(zip(questions, await asyncio.gather(*tasks), strict=True))
-        finally:
-            for task in tasks:
-                task.cancel()
-        if not questions:
-            await asyncio.sleep(0.05)  # the server is only asking for time
-        more = {"inputResponses": answers or None, "requestState": asking.request_state}
-        return {key: value for key, value in more.items() if value is not None}
+    async def deliver(
+        self, method: str, name: str | None, result: Any, revision: str
+    ) -> Any:
+        """Check a result, and return it as the user's code sees it."""
+        if name and "structured_content" in result.__pydantic_fields_set__:
+            await self._check_structure(name, result)
+        home = self.catalog.homes[method]
+        if (
+            method == "tools/list"
+            and revision != home
+            and "tasks" in self.session.agreement.capabilities
+        ):
+            from .tasks import unmarked
+
+            result = unmarked(as_data(result))
+        return self.session.interpreter.result(method, result, revision, home)
+
+    async def _start(self, params: JsonObject) -> "TaskHandle[Any]":
+        from .tasks.handles import start
+
+        return await start(self, wire_params(params))
+
+    def _task(self, id: str) -> "TaskHandle[Any]":
+        from .tasks.following import RemoteTask
+        from .tasks.handles import TaskHandle
+
+        return TaskHandle(self, RemoteTask(self.session, id), None)
 
     async def pages(
         self, method: str, member: str, **options: Any
@@ -360,16 +404,3 @@ class Client:
 
 def _ignore(*_: object) -> None:
     pass
-
-
-def _wire(params: Model | Mapping[str, Any] | None) -> JsonObject:
-    """Return params as JSON data, without the members that were not given."""
-    return {
-        key: value if type(value) in (str, dict) else _plain(value)
-        for key, value in (as_data(params) or {}).items()
-        if value is not None
-    }
-
-
-def _plain(value: Any) -> Any:
-    return [as_data(item) for item in value] if type(value) is list else as_data(value)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Coroutine, Mapping
+from copy import copy
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, get_args
 
 from .connection import PROGRESS
@@ -40,6 +41,7 @@ class Context:
 
     __slots__ = (
         "answers",
+        "is_task",
         "message",
         "outlet",
         "over",
@@ -69,9 +71,16 @@ class Context:
         """The message as a model of `typed_in`, unless its method is a custom one."""
         self.typed_in = revision
         self.over = False
+        self.is_task = False
         self.round = _FIRST_ROUND
         self.answers: Mapping[str, Any] = {}
         """The client's answers in this call so far, by the keys of their questions."""
+
+    def detached(self, outlet: Outlet) -> "Context":
+        """Return the context of a task that goes on after this request is answered."""
+        context = copy(self)
+        context.outlet, context.is_task = outlet, True
+        return context
 
     @property
     def state(self) -> Any:

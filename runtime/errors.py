@@ -88,6 +88,15 @@ class NegotiationError(Exception):
     """The two sides could not agree on a revision."""
 
 
+def missing(*path: str) -> ProtocolError:
+    """Return the error for a call that needs a capability of the client."""
+    required: dict[str, Any] = {}
+    for key in reversed(path):
+        required = {key: required}
+    text = f"This call needs the client capability {'.'.join(path)}."
+    return ProtocolError(MISSING_CAPABILITY, text, {"requiredCapabilities": required})
+
+
 def quote(value: object) -> str:
     """Show a peer's value in a message: short, on one line, and inert on a terminal."""
     text = json.dumps(value, default=repr)

@@ -159,3 +159,16 @@ def _with_plain_form_fields(data: Any) -> Any:
     return data | {
         "params": data["params"] | {"requestedSchema": schema | {"properties": fields}}
     }
+
+
+def wire_params(params: Model | Mapping[str, Any] | None) -> JsonObject:
+    """Return params as JSON data, without the members that were not given."""
+    return {
+        key: value if type(value) in (str, dict) else _plain(value)
+        for key, value in (as_data(params) or {}).items()
+        if value is not None
+    }
+
+
+def _plain(value: Any) -> Any:
+    return [as_data(item) for item in value] if type(value) is list else as_data(value)

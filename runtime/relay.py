@@ -28,6 +28,7 @@ from .negotiation import (
 from .service import Service
 from .serving import ServerSession
 from .taps import Recorder, describe_line
+from .tasks.hosting import Tasks
 from .upstream import Upstream
 
 
@@ -52,6 +53,7 @@ class Relay(Service):
         super().__init__(revisions, limits, hook, None)
         self.server_revisions = self.catalog.select(server_revisions)
         self.max_children = max_children
+        self.tasks = Tasks()
         self.failure: str | None = None
         """Why a server last ended or failed to start, if one did."""
         self._reach, self._restarts = reaching(target)
@@ -124,6 +126,7 @@ class Relay(Service):
         try:
             yield
         finally:
+            await self.tasks.close()
             await asyncio.gather(*(leg.close() for leg in list(self._legs.values())))
             await asyncio.gather(*self._closing)
 

@@ -1,8 +1,9 @@
 """`Server`: handlers written for one revision, serving clients of every built one."""
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping
-from contextlib import AbstractAsyncContextManager, nullcontext
-from typing import Any, TypeAlias, TypeVar, overload
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, overload
 
 from . import jsontext
 from .changes import SUBSCRIBE, UNSUBSCRIBE
@@ -18,6 +19,11 @@ from .service import Service
 from .threads import awaitable
 from .tools import FunctionTool, SchemaTool, Tool, text_result
 
+if TYPE_CHECKING:
+    from .extensions import Extension
+    from .tasks.hosting import Tasks
+
+TaskSupport: TypeAlias = bool | Literal["required"]
 Function = TypeVar("Function", bound=Callable[..., Any])
 Params = TypeVar("Params")
 Result = TypeVar("Result")
@@ -56,6 +62,7 @@ class Server(Service):
         hook: Hook | None = None,
         limits: Limits | None = None,
         state_keys: list[bytes] | None = None,
+        tasks: "Tasks | None" = None,
     ) -> None:
         """`info` and `capabilities` add wire members to what the server says of itself."""
         super().__init__(revisions, limits, hook, state_keys)
@@ -64,6 +71,8 @@ class Server(Service):
         self._more_capabilities = dict(capabilities or {})
         self._lifespan: Lifespan = lifespan or nullcontext
         self._handlers: dict[str, Callable[..., Awaitable[Any]]] = {}
+        self._extended: dict[str, Callable[..., Awaitable[Any]]] = {}
+        self._tasks = tasks
         self._tools: dict[str, Tool] = {}
         self._frames: dict[str, list[bytes]] = {}
         self._listings: dict[str, bytes] = {}
@@ -80,16 +89,35 @@ class Server(Service):
 
         return register
 
+    def extend(
+        self, extension: "Extension", method: str, handler: Callable[..., Any]
+    ) -> None:
+        self._more_capabilities = extension.added_to(self._more_capabilities)
+        self._extended[method] = handler
+
     @overload
     def tool(self, function: Function, /) -> Function: ...
 
     @overload
     def tool(
-        self, /, *, dialect: Dialect = ..., **fields: Any
+        self,
+        /,
+        *,
+        dialect: Dialect = ...,
+        task: TaskSupport = ...,
+        prepare: Callable[[Context], object] | None = ...,
+        **fields: Any,
     ) -> Callable[[Function], Function]: ...
 
     def tool(
-        self, function: Any = None, /, *, dialect: Dialect = "2020-12", **fields: Any
+        self,
+        function: Any = None,
+        /,
+        *,
+        dialect: Dialect = "2020-12",
+        task: TaskSupport = False,
+        prepare: Callable[[Context], object] | None = None,
+        **fields: Any,
     ) -> Any:
         """Offer a typed function as a tool. `fields` are those of `Tool`, such as `title`."""
         models = self.catalog.module(self.catalog.api)
@@ -107,6 +135,12 @@ class Server(Service):
             tool.definition = models.Tool.model_validate(tool.definition).model_dump(
                 mode="json"
             )
+            if task:
+                from .tasks.hosting import Tasks
+
+                self._tasks = self._tasks or Tasks()
+                tool.task = "required" if task == "required" else "optional"
+                tool.prepare = awaitable(prepare) if prepare else None
             self._add(tool)
             return function
 
@@ -145,8 +179,14 @@ class Server(Service):
 
     # What sessions ask of it
 
-    def running(self) -> AbstractAsyncContextManager[Any]:
-        return self._lifespan()
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        async with self._lifespan():
+            try:
+                yield
+            finally:
+                if self._tasks:
+                    await self._tasks.close()
 
     @property
     def capabilities(self) -> JsonObject:
@@ -163,11 +203,12 @@ class Server(Service):
     def describe(self, revision: str) -> tuple[JsonObject, JsonObject, str | None]:
         fit, newest = translator_of(self.catalog).part, self.catalog.newest
         info = fit("Implementation", self.info, newest, revision)
-        return (
-            info,
-            fit("ServerCapabilities", self.capabilities, newest, revision),
-            self.instructions,
-        )
+        capabilities = fit("ServerCapabilities", self.capabilities, newest, revision)
+        if self._tasks:
+            from .tasks import declaring
+
+            capabilities = declaring(capabilities, self.catalog, revision)
+        return info, capabilities, self.instructions
 
     def typed_in(self, method: str, revision: str) -> str:
         return self.catalog.homes[method]
@@ -175,21 +216,27 @@ class Server(Service):
     async def respond(self, context: Context) -> Any:
         method = context.message["method"]
         handler = self._handlers.get(method)
-        if context.typed is None and handler:
+        if context.typed is None and (handler := self._extended.get(method, handler)):
             return (
                 as_data(await handler(context, context.message.get("params") or {}))
                 or {}
             )
+        if self._tasks and method.startswith("tasks/"):
+            return await self._tasks.respond(context)
         result: Any
         if method == "tools/call" and (
             tool := self._tools.get(context.typed.params.name)
         ):
-            result = await tool.call(context, context.typed.params.arguments or {})
-            if isinstance(result, str):
-                return self._text_result(context, result)
-        elif method == "tools/list" and self._tools:
+            if not (self._tasks and tool.task):
+                return await self._call(tool, context)
+            if tool.prepare:
+                await tool.prepare(context)
+            return await self._tasks.call(
+                context, partial(self._call, tool), tool.task == "required"
+            )
+        if method == "tools/list" and self._tools:
             return await self._list_tools(context, handler)
-        elif method in (_SET_LEVEL, SUBSCRIBE, UNSUBSCRIBE):
+        if method in (_SET_LEVEL, SUBSCRIBE, UNSUBSCRIBE):
             await self._keep_session_state(context, handler)
             result = {}
         elif handler:
@@ -197,6 +244,12 @@ class Server(Service):
         else:
             result = self._unhandled(context)
         return self._spoken(context, {} if result is None else result)
+
+    async def _call(self, tool: Tool, context: Context) -> Any:
+        result = await tool.call(context, context.typed.params.arguments or {})
+        if isinstance(result, str):
+            return self._text_result(context, result)
+        return self._spoken(context, result)
 
     def _text_result(self, context: Context, text: str) -> bytes:
         """Write the commonest result, which no revision changes but for its frame."""
@@ -242,14 +295,23 @@ class Server(Service):
         if handler:
             page = as_data(await handler(context, self._params(context)))
             first = dig(context.message, "params", "cursor") is None
-            return self._spoken(
+            return self._listing(
                 context, page | {"tools": tools * first + page["tools"]}
             )
         if context.revision not in self._listings:
-            self._listings[context.revision] = dump(
-                self._spoken(context, {"tools": tools})
+            self._listings[context.revision] = jsontext.write(
+                self._listing(context, {"tools": tools})
             )
         return self._listings[context.revision]
+
+    def _listing(self, context: Context, page: JsonObject) -> Any:
+        listing = self._spoken(context, page)
+        if not self._tasks:
+            return listing
+        from .tasks import marking
+
+        support = {name: tool.task for name, tool in self._tools.items()}
+        return marking(as_data(listing), context, support.get)
 
     async def _keep_session_state(self, context: Context, handler: Any) -> None:
         method, params = context.message["method"], context.typed.params
@@ -292,7 +354,7 @@ class Server(Service):
             context.client_capabilities, self.catalog.capabilities.get(method)
         ):
             connection.warn_once(f"The client sent {method} without declaring it.")
-        if handler := self._handlers.get(method):
+        if handler := self._handlers.get(method) or self._extended.get(method):
             params = (
                 self._params(context)
                 if context.typed

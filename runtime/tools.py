@@ -1,7 +1,7 @@
 """Registered tools: their schemas, their arguments, and what their functions return."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 from types import ModuleType, UnionType
 from typing import (
@@ -41,6 +41,9 @@ class Tool:
     """A tool that validates what goes in and what comes out."""
 
     definition: JsonObject
+    task: str | None = None
+    """Whether running as a task is optional or required, if it is possible."""
+    prepare: Callable[[Context], Awaitable[Any]] | None = None
 
     def __init__(self, function: Callable[..., Any], models: ModuleType) -> None:
         self._function, self._models = awaitable(function), models

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from .support import peers, spec
+from .support.tool import mcpgen
 
 PAGES = [spec.ROOT / "README.md", *sorted(spec.ROOT.glob("docs/*.md"))]
 
@@ -17,8 +18,11 @@ def blocks(page):
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p)], ids=lambda p: p.name)
 def test_code_runs(page, project):
-    shutil.copytree(spec.ROOT / "generated", "mcp_bindings")
     shutil.copytree(spec.ROOT / "examples", project, dirs_exist_ok=True)
+    if page.stem == "extensions":
+        mcpgen("build", "--extension", "descale.json")
+    else:
+        shutil.copytree(spec.ROOT / "generated", "mcp_bindings")
     (project / "page.py").write_text("\n".join(blocks(page)), encoding="utf-8")
     peers.run(sys.executable, "-W", "error", "page.py", timeout=60)
 

@@ -6,13 +6,17 @@ import inspect
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, ClassVar, Concatenate, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Concatenate, ParamSpec, Self, TypeVar
 
 from .client import Client, Function
 from .connection import log
 from .context import LogLevel
 from .model import Model
 from .negotiation import Agreement
+
+if TYPE_CHECKING:
+    from .extensions import Extension
+    from .tasks.handles import BlockingTaskHandle
 
 Value = TypeVar("Value")
 Parameters = ParamSpec("Parameters")
@@ -118,6 +122,24 @@ class BlockingClient:
         if self._last_told and not hasattr(self._in_callback, "active"):
             self._last_told.result()
         return value
+
+    def run(self, work: Callable[[Client], Awaitable[Value]]) -> Value:
+        """Run async code against the underlying client, and wait for it."""
+        return self._wait(lambda: work(self._client))
+
+    def declare(self, extension: "Extension") -> None:
+        self._client.declare(extension)
+
+    def _start(self, params: dict[str, Any]) -> "BlockingTaskHandle[Any]":
+        return self._blocking(self._wait(lambda: self._client._start(params)))
+
+    def _task(self, id: str) -> "BlockingTaskHandle[Any]":
+        return self._blocking(self._client._task(id))
+
+    def _blocking(self, handle: Any) -> "BlockingTaskHandle[Any]":
+        from .tasks.handles import BlockingTaskHandle
+
+        return BlockingTaskHandle(handle, self._wait)
 
     @property
     def server(self) -> Agreement:

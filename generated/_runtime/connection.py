@@ -243,10 +243,8 @@ class Connection:
             raise ProtocolError(INTERNAL_ERROR, text)
         try:
             work = self._role.accept(request, outlet)
-        except ProtocolError:
-            raise
         except Exception as crash:
-            raise _concealed(request, crash) from None
+            raise as_refusal(request, crash) from None
         self._serving[id] = (
             self._loop.create_task(self._serve(id, request, work)),
             outlet,
@@ -277,27 +275,17 @@ class Connection:
                 b'{"jsonrpc":"2.0","id":%b,"result":%b}' % (spelled, result)
             )
         else:
-            self._refuse_failed(id, request, failure, entry[1])
+            self._refuse_failed(request, failure, entry[1])
         if not self._serving:
             entry[1].flush()
 
     def _refuse_failed(
-        self, id: Id, request: JsonObject, failure: BaseException, outlet: Outlet
+        self, request: JsonObject, failure: BaseException, outlet: Outlet
     ) -> None:
-        # What another peer told a handler is as internal as any other crash.
-        meant = isinstance(failure, ProtocolError) and not isinstance(
-            failure, RemoteError | InvalidReply
-        )
-        if isinstance(failure, ProtocolError) and meant:
-            try:
-                return self._refuse(
-                    ProtocolError(failure.code, failure.message, failure.data, id),
-                    request,
-                    outlet,
-                )
-            except Exception as unwritable:
-                failure = unwritable
-        self._refuse(_concealed(request, failure), request, outlet)
+        try:
+            self._refuse(as_refusal(request, failure), request, outlet)
+        except Exception as unwritable:
+            self._refuse(as_refusal(request, unwritable), request, outlet)
 
     def cancel(self, id: Any, error: ProtocolError | None = None) -> None:
         """Stop serving a request. It gets `error`, or no answer."""
@@ -530,7 +518,15 @@ async def _parsed(work: Callable[[], Awaitable[bytes]]) -> Any:
     return jsontext.parse(await work())
 
 
-def _concealed(request: JsonObject, crash: BaseException) -> ProtocolError:
+def as_refusal(request: JsonObject, crash: BaseException) -> ProtocolError:
+    """Return what a peer is told of a handler's exception. A crash is logged instead."""
+    # What another peer told a handler is as internal as any other crash.
+    if isinstance(crash, ProtocolError) and not isinstance(
+        crash, RemoteError | InvalidReply
+    ):
+        return ProtocolError(
+            crash.code, crash.message, crash.data, readable_id(request)
+        )
     log.error("The handler of %s failed.", quote(request["method"]), exc_info=crash)
     return ProtocolError(INTERNAL_ERROR, "Internal error.", id=readable_id(request))
 

@@ -6,8 +6,10 @@ import secrets
 from collections import Counter
 from collections.abc import Awaitable, Callable, Hashable
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from . import tasks
 from .calling import ClientSession
 from .changes import SUBSCRIBE, UNSUBSCRIBE
 from .connection import FOREVER
@@ -23,7 +25,7 @@ from .errors import (
     RemoteError,
     TranslationError,
 )
-from .inputs import InputRequired, Question
+from .inputs import InputRequired, Question, Round
 from .interpreter import as_data, declares, translator_of
 from .negotiation import (
     CLIENT_CAPABILITIES,
@@ -36,6 +38,8 @@ from .negotiation import (
 )
 from .service import Service
 from .taps import describe_line
+from .tasks.following import RemoteTask, TaskState, as_task
+from .tasks.hosting import wants_task
 from .upstream import Call, Upstream, without_meta
 
 if TYPE_CHECKING:
@@ -142,9 +146,12 @@ class Leg(Service):
         unflagged = {
             k: v for k, v in self._capabilities.items() if k not in server.capabilities
         }
-        capabilities |= self.carried(
+        capabilities = capabilities | self.carried(
             "ServerCapabilities", unflagged, revision, revision
         )
+        capabilities.pop("tasks", None)
+        if tasks.offered(server.capabilities):
+            capabilities = tasks.declaring(capabilities, self.catalog, revision)
         return info, capabilities, server.instructions
 
     def typed_in(self, method: str, revision: str) -> str:
@@ -256,6 +263,12 @@ class Leg(Service):
 
     async def _respond(self, context: Context) -> Any:
         method, params = context.message["method"], context.message.get("params") or {}
+        if tasks.offered(self.server.capabilities) and not context.is_task:
+            # The client's task is the relay's own, which follows the server's.
+            if method.startswith("tasks/"):
+                return await self.relay.tasks.respond(context)
+            if method == "tools/call" and not context.stateless and wants_task(context):
+                return await self.relay.tasks.start(context, self.respond)
         if method in (SUBSCRIBE, UNSUBSCRIBE):
             await self._first().session.watch(params["uri"], method == SUBSCRIBE)
             self.audience.subscribe(context, params["uri"], method == SUBSCRIBE)
@@ -286,6 +299,8 @@ class Leg(Service):
     async def _send(self, context: Context, upstream: Upstream) -> tuple[Any, str]:
         session, method = upstream.session, context.message["method"]
         params, source = context.message.get("params") or {}, context.typed_in
+        if dig(context.state, "task"):
+            return await self._await_task(context, session)
         if context.stateless and context.typed:
             params = {
                 k: v
@@ -298,19 +313,30 @@ class Leg(Service):
         elif session.revision != context.revision:
             params = without_meta(params, PROTOCOL_VERSION)
         if session.stateless and (context.state or context.answers):
-            state = context.state or {"asked": context.answers}
-            answers = {
-                k: as_data(context.answers[k])
-                for k in state["asked"]
-                if k in context.answers
-            }
             again = {
-                "inputResponses": answers or None,
-                "requestState": state.get("sealed"),
+                "inputResponses": _answers(context) or None,
+                "requestState": dig(context.state, "sealed"),
             }
             params, source = session.respell(method, params, source), session.revision
             params |= {key: value for key, value in again.items() if value is not None}
+        if method == "tools/call" and wants_task(context):
+            params = {key: value for key, value in params.items() if key != "task"}
+            if augmented := await as_task(session, params, source):
+                params, source = augmented, session.revision
         return await session.call(method, params, source, FOREVER)
+
+    async def _await_task(
+        self, context: Context, session: ClientSession
+    ) -> tuple[Any, str]:
+        task = RemoteTask(session, context.state["task"])
+        try:
+            if answers := _answers(context):
+                await task.answer(answers)
+            outcome = await task.outcome()
+        except asyncio.CancelledError:
+            session.connection.spawn(task.abandon())
+            raise
+        return outcome if isinstance(outcome, tuple) else (outcome, session.revision)
 
     async def _want_logs(self, context: Context, upstream: Upstream) -> None:
         """An older server has one level for all calls, so it gets the lowest asked for."""
@@ -348,27 +374,39 @@ class Leg(Service):
         finally:
             if call.context:  # else it is held
                 self._finish(upstream, call, finished)
-        if not context.typed:
-            return result
-        if vars(result).get("result_type") == "input_required":
-            asked = {
-                key: as_data(request)
-                for key, request in (result.input_requests or {}).items()
-            }
-            questions = {
-                k: Question(r["method"], r.get("params"), revision)
-                for k, r in asked.items()
-            }
-            raise InputRequired(
-                questions,
-                {
-                    "sealed": result.request_state,
-                    "asked": [*asked],
-                    "signer": upstream.name,
-                },
+        return (
+            await self._conclude(context, upstream, result, revision)
+            if context.typed
+            else result
+        )
+
+    async def _conclude(
+        self, context: Context, upstream: Upstream, result: Any, revision: str
+    ) -> Any:
+        method, state = context.message["method"], {"signer": upstream.name}
+        if isinstance(result, TaskState):
+            raise _asking(
+                result.questions, revision, state | {"task": context.state["task"]}
             )
-        return context.session.interpreter.result(
-            context.message["method"], result, revision, context.revision
+        if method == "tools/call" and (task := upstream.session.task_of(result)):
+            context.round = Round(state | {"task": task.id, "asked": []})
+            if wants_task(context) and not context.is_task:
+                return await self.relay.tasks.start(context, self.respond)
+            return await self._respond(context)
+        if vars(result).get("result_type") == "input_required":
+            raise _asking(
+                result.input_requests or {},
+                revision,
+                state | {"sealed": result.request_state},
+            )
+        translate = partial(context.session.interpreter.result, method)
+        if method != "tools/list" or not tasks.offered(self.server.capabilities):
+            return translate(result, revision, context.revision)
+        listing = tasks.unmarked(as_data(result))
+        return tasks.marking(
+            as_data(translate(listing, revision, context.revision)),
+            context,
+            lambda _: "optional",
         )
 
     def _finish(self, upstream: Upstream, call: Call, cleanly: bool) -> None:
@@ -439,3 +477,19 @@ class Leg(Service):
             if key in context.answers and not ask.answer.done():
                 ask.answer.set_result(context.answers[key])
         return upstream, call
+
+
+def _asking(requests: JsonObject, revision: str, state: JsonObject) -> InputRequired:
+    asked = {key: as_data(request) for key, request in requests.items()}
+    questions = {
+        k: Question(r["method"], r.get("params"), revision) for k, r in asked.items()
+    }
+    return InputRequired(questions, state | {"asked": [*asked]})
+
+
+def _answers(context: Context) -> JsonObject:
+    """Return the answers to the server's last questions."""
+    asked = context.state["asked"] if context.state else context.answers
+    return {
+        key: as_data(context.answers[key]) for key in asked if key in context.answers
+    }

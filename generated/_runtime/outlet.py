@@ -54,3 +54,8 @@ class Batch(Outlet):
             self._outlet.finish(
                 b"[%b]" % b",".join(self._answers) if self._answers else None
             )
+
+
+class Nowhere(Outlet):
+    def send(self, line: bytes, message: JsonObject | None = None) -> None:
+        pass

@@ -15,12 +15,12 @@ from .errors import (
     INTERNAL_ERROR,
     INVALID_PARAMS,
     INVALID_REQUEST,
-    MISSING_CAPABILITY,
     InvalidReply,
     NotNegotiated,
     ProtocolError,
     RemoteError,
     TranslationError,
+    missing,
     quote,
 )
 from .inputs import QUESTIONS, InputRequired, Question, Round
@@ -106,7 +106,7 @@ class ServerSession:
 
     def _context(self, message: JsonObject, outlet: Outlet) -> Context:
         context = Context(self, message, self.negotiation.revision_of(message), outlet)
-        if message["method"] in self.catalog.homes:
+        if self.catalog.is_core(message["method"], context.revision):
             context.typed, context.typed_in = self.interpreter.read_call(
                 message, context.revision, "client"
             )
@@ -159,12 +159,9 @@ class ServerSession:
                     f"{request['method']} cannot ask for input."
                 ) from asking
             questions = {
-                k: as_data(self._phrase(context, q))
-                for k, q in asking.questions.items()
+                k: as_data(self.phrase(context, q)) for k, q in asking.questions.items()
             }
-            sealed = signer.seal(
-                self._next_round(context, asking), request, self.caller
-            )
+            sealed = signer.seal(self.next_round(context, asking), request, self.caller)
             result = {"resultType": "input_required", "requestState": sealed}
             return result | ({"inputRequests": questions} if questions else {})
 
@@ -182,22 +179,22 @@ class ServerSession:
                 asked={key: methods[type(answer)] for key, answer in typed.items()}
             )
         round.answers |= {key: fresh[key] for key in round.asked if key in fresh}
-        self._enter(context, round)
+        self.enter(context, round)
 
-    def _next_round(self, context: Context, asking: InputRequired) -> Round:
+    def next_round(self, context: Context, asking: InputRequired) -> Round:
         if context.round.number >= self.service.limits.rounds:
             text = f"The call asked for input more than {self.service.limits.rounds} times."
             raise ProtocolError(INTERNAL_ERROR, text)
         return context.round.then(asking)
 
-    def _enter(self, context: Context, round: Round) -> None:
+    def enter(self, context: Context, round: Round) -> None:
         context.round = round
         context.answers = {
-            key: self._answer(context, round.asked[key], data)
+            key: self.read_answer(context, round.asked[key], data)
             for key, data in round.answers.items()
         }
 
-    def _answer(self, context: Context, method: str, data: JsonObject) -> Any:
+    def read_answer(self, context: Context, method: str, data: JsonObject) -> Any:
         if method not in self.catalog.homes:
             return data
         answer, revision = self.interpreter.read_result(method, data, context.revision)
@@ -225,12 +222,10 @@ class ServerSession:
 
     async def _ask_now(self, context: Context, asking: InputRequired) -> None:
         round, patience = (
-            self._next_round(context, asking),
+            self.next_round(context, asking),
             self.service.limits.longest_wait,
         )
-        requests = [
-            as_data(self._phrase(context, q)) for q in asking.questions.values()
-        ]
+        requests = [as_data(self.phrase(context, q)) for q in asking.questions.values()]
         calls = [
             asyncio.ensure_future(
                 self.connection.request(r, patience, outlet=context.outlet)
@@ -247,9 +242,9 @@ class ServerSession:
         finally:
             for call in calls:
                 call.cancel()
-        self._enter(context, round)
+        self.enter(context, round)
 
-    def _phrase(self, context: Context, question: Question) -> Any:
+    def phrase(self, context: Context, question: Question) -> Any:
         """Return a question as a request of the client's revision."""
         method, params = question.method, as_data(question.params)
         request = {"jsonrpc": "2.0", "id": next(self.connection.ids), "method": method}
@@ -264,13 +259,7 @@ class ServerSession:
         if row and (
             path := missing_capability(row, params, context.client_capabilities)
         ):
-            required: JsonObject = {}
-            for key in reversed(path.split(".")):
-                required = {key: required}
-            text = f"This call needs the client capability {path}."
-            raise ProtocolError(
-                MISSING_CAPABILITY, text, {"requiredCapabilities": required}
-            )
+            raise missing(*path.split("."))
         source = question.revision or self.catalog.newest
         try:
             return self.interpreter.call(request, source, context.revision)
@@ -279,7 +268,7 @@ class ServerSession:
 
     def can_ask(self, context: Context, question: Question) -> bool:
         try:
-            self._phrase(context, question)
+            self.phrase(context, question)
         except (ProtocolError, TranslationError):
             return False
         return True
@@ -289,9 +278,9 @@ class ServerSession:
     ) -> Any:
         if context.stateless:
             raise NotNegotiated(f"In {context.revision} a server sends no requests.")
-        request = as_data(self._phrase(context, question))
+        request = as_data(self.phrase(context, question))
         result = await self.connection.request(request, timeout, outlet=context.outlet)
-        return self._answer(context, question.method, result)
+        return self.read_answer(context, question.method, result)
 
     async def notify(
         self, context: Context, method: str, params: Any, source: str | None

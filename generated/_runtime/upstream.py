@@ -70,6 +70,10 @@ class Upstream:
 
     def describe(self, revision: str) -> tuple[JsonObject, JsonObject]:
         leg = self.leg
+        # A client's own tasks do not cross the relay.
+        capabilities = {
+            k: v for k, v in leg.client.capabilities.items() if k != "tasks"
+        }
         return (
             leg.carried(
                 "Implementation",
@@ -79,7 +83,7 @@ class Upstream:
             ),
             leg.carried(
                 "ClientCapabilities",
-                leg.client.capabilities,
+                capabilities,
                 leg.client.revision,
                 revision,
             ),

@@ -2,9 +2,11 @@
 
 import gc
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from .. import __version__
+from .. import __version__, bundled
 from ..errors import ToolError
 from ..options import Options
 from ..sources import Source, decode_text
@@ -20,6 +22,11 @@ from ..vendoring.manifest import (
     read_manifest,
 )
 
+if TYPE_CHECKING:
+    from ..reading.extension import Extension
+    from ..reading.revision import Revision
+
+_TASKS = "io.modelcontextprotocol/tasks"
 Say = Callable[[str], None]
 
 
@@ -33,7 +40,7 @@ def build(options: Options, say: Say, *, force: bool, refresh: bool) -> None:
         before = None
     folder = Folder(options.out, before)
     sources = {}
-    for date, request in options.revisions.items():
+    for date, request in options.requests.items():
         saved = None if refresh else _saved_source(folder, options, date)
         sources[date] = saved or request.fetch()
         if request.url and not saved:
@@ -68,7 +75,7 @@ def check(options: Options, say: Say, *, refresh: bool) -> bool:
             f"{options.out} was built by mcpgen {before.version}; this is {__version__}."
         )
     sources = {}
-    for date, request in options.revisions.items():
+    for date, request in options.requests.items():
         offline = request.url is not None and not refresh
         source = _saved_source(folder, options, date) if offline else request.fetch()
         if source is None:
@@ -113,8 +120,8 @@ def _saved_path(date: str) -> str:
 
 def _saved_source(folder: Folder, options: Options, date: str) -> Source | None:
     """Return the copy that an earlier build saved of the same download."""
-    url, path = options.revisions[date].url, _saved_path(date)
-    recorded = folder.manifest.revisions.get(date, {}) if folder.manifest else {}
+    url, path = options.requests[date].url, _saved_path(date)
+    recorded = folder.manifest.schemas.get(date, {}) if folder.manifest else {}
     if url and recorded.get("url") == digest(url) and folder.is_untouched(path):
         text = decode_text(folder.read(path) or b"", path)
         return Source(date, str(folder.root / path), text)
@@ -142,7 +149,7 @@ def _render(
         # Importing these takes longer than all the rest of a check that finds no drift.
         from ..reading.revision import load
 
-        revisions = [load(source) for source in sources.values()]
+        revisions = [load(sources[date]) for date in options.revisions]
         for revision in revisions:
             label = sources[revision.date].label
             if revision.unread:
@@ -159,13 +166,15 @@ def _render(
 
         from ..emitting.package import render
 
-        files, unruled = render(revisions, options)
+        files, unruled = render(
+            revisions, _extensions(options, sources, revisions), options
+        )
         for difference in unruled:
             say(f"Translation has no rule, and will refuse, from {difference}.")
     finally:
         gc.freeze()
         gc.enable()
-    for date, request in options.revisions.items():
+    for date, request in options.requests.items():
         if request.url:
             files[_saved_path(date)] = sources[date].text
     files = dict(sorted(files.items()))
@@ -173,10 +182,30 @@ def _render(
     return files, replace(inputs, files=hashes)
 
 
+def _extensions(
+    options: Options, sources: dict[str, Source], revisions: "list[Revision]"
+) -> "list[Extension]":
+    from ..reading.extension import Misfit, load_extension
+
+    cores = [(revision, sources[revision.date]) for revision in revisions]
+    found: dict[str, Extension] = {}
+    for slot in options.requests.keys() - options.revisions.keys():
+        extension = load_extension(sources[slot], cores)
+        if found.setdefault(extension.name, extension) is not extension:
+            raise ToolError(f"two extensions would both be called {extension.name}")
+    if "tasks" in found and found["tasks"].identifier != _TASKS:
+        raise ToolError(f"the name tasks is kept for {_TASKS}")
+    if "tasks" not in found and not options.models_only:
+        with suppress(Misfit):
+            text = bundled.text("schema/extensions/tasks.json")
+            found["tasks"] = load_extension(Source(None, "tasks", text), cores)
+    return [found[name] for name in sorted(found)]
+
+
 def _news(before: Manifest | None, after: Manifest) -> list[str]:
     if before is None:
         return [f"Its top-level names are those of {after.api}."]
-    old, new = before.revisions.keys(), after.revisions.keys()
+    old, new = set(before.revisions), set(after.revisions)
     news = [f"Added revision {date}." for date in sorted(new - old)]
     news += [f"Removed revision {date}." for date in sorted(old - new)]
     if before.api != after.api:

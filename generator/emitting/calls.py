@@ -41,9 +41,19 @@ _SESSIONS_MEMBERS = {"_meta", "inputResponses", "requestState", "task"}
 _TAKEN_METHODS = """
     answer catalog client_class describe handle hook info limits notified notify pages ping
     request revisions server session set_level subscribe unsubscribe
+    declare deliver exchange run start_tool task
     bool dict float int list object str
 """.split()
-_TAKEN_PARAMETERS = ("meta", "timeout", "on_progress", "params")
+_TAKEN_PARAMETERS = (
+    "meta",
+    "timeout",
+    "on_progress",
+    "params",
+    "client",
+    "context",
+    "models",
+    "result",
+)
 
 
 @dataclass(frozen=True)
@@ -67,6 +77,8 @@ class Call:
     items: tuple[str, str] | None
     """For a list with pages, the field that holds its items and their type."""
     description: str
+    whole: bool
+    """Whether the params are one of several models, and so are passed as one."""
 
 
 @dataclass(frozen=True)
@@ -93,16 +105,17 @@ def homes(revisions: Sequence[Revision], api: str) -> dict[str, Revision]:
 def describe_surface(revisions: Sequence[Revision], api: str) -> Surface:
     calls, callbacks, handlers, progress = [], [], [], "Any"
     taken = set(_TAKEN_METHODS)
-    spellers = {revision.date: _Speller(revision) for revision in revisions}
+    spellers = {
+        revision.date: _Speller(revision, module_name(revision.date))
+        for revision in revisions
+    }
     for method, home in homes(revisions, api).items():
         row, speller = home.methods[method], spellers[home.date]
         if method == "notifications/progress":
             progress = speller.type(row.params)
         if method in _SESSIONS_OWN:
             continue
-        name = snake_case(
-            row.message.removesuffix("Request").removesuffix("Notification")
-        )
+        name = _name_of(row)
         name = name if method in _CALLED_BY_HAND else unique(name, taken)
         taken.add(name)
         call = speller.call(method, name, row)
@@ -121,12 +134,30 @@ def describe_surface(revisions: Sequence[Revision], api: str) -> Surface:
     return Surface(calls, callbacks, handlers, progress)
 
 
+def describe_extension(revision: Revision) -> list[tuple[Call, tuple[str, ...]]]:
+    """Return the call of each of an extension's methods, with who sends it."""
+    speller, taken, calls = (
+        _Speller(revision, "models"),
+        {*_TAKEN_METHODS, "models"},
+        [],
+    )
+    for method, row in revision.methods.items():
+        taken.add(name := unique(_name_of(row), taken))
+        calls.append((speller.call(method, name, row), row.senders))
+    return calls
+
+
+def _name_of(row: Method) -> str:
+    return snake_case(row.message.removesuffix("Request").removesuffix("Notification"))
+
+
 class _Speller:
     """Writes a revision's shapes as annotations for a module outside it."""
 
-    def __init__(self, revision: Revision) -> None:
+    def __init__(self, revision: Revision, module: str) -> None:
         self._definitions = revision.definitions
-        self._module = module_name(revision.date)
+        self._module = module
+        self._extension = module == "models"
         self._names = class_names(revision.definitions)
 
     def type(self, shape: Shape | None) -> str:
@@ -150,7 +181,7 @@ class _Speller:
         parameters = []
         if isinstance(params, Object):
             for key, field in field_names(params, _TAKEN_PARAMETERS).items():
-                if key not in _SESSIONS_MEMBERS:
+                if key not in (["_meta"] if self._extension else _SESSIONS_MEMBERS):
                     member = params.members[key]
                     parameters.append(
                         Parameter(field, key, self.type(member.shape), member.required)
@@ -160,11 +191,17 @@ class _Speller:
             method,
             name,
             self.type(row.params),
-            self.type(Ref(row.results[0])) if row.results else None,
+            " | ".join(
+                self.type(Ref(r)) for r in row.results[: None if self._extension else 1]
+            )
+            or None,
             sorted(positional, key=lambda parameter: not parameter.required),
             [parameter for parameter in parameters if parameter not in positional],
             self._items(row),
             self._definitions[row.message].description,
+            self._extension
+            and isinstance(params, Union)
+            and all(isinstance(arm, Ref) for arm in params.arms),
         )
 
     def _items(self, row: Method) -> tuple[str, str] | None:

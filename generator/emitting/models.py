@@ -8,7 +8,7 @@ user's schema can steer it. Prose, defaults and constraints go straight to its t
 import json
 import textwrap
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,11 +70,22 @@ class Models:
 
 
 def emit_models(
-    definitions: Definitions, names: dict[str, str], added_in: AddedIn
+    definitions: Definitions,
+    names: dict[str, str],
+    added_in: AddedIn,
+    borrowed: Collection[str] = (),
 ) -> Models:
-    """Write a model or an alias for each definition, under its name in `names`."""
+    """Write a model or an alias for each definition, under its name in `names`.
+
+    Those that are `borrowed` are only referred to: the caller imports them.
+    """
     plan = _Plan(definitions, names, added_in)
-    schemas = {names[name]: plan.definition(name) for name in definitions}
+    plan.borrowed = borrowed
+    schemas = {
+        names[name]: plan.definition(name)
+        for name in definitions
+        if name not in borrowed
+    }
     kinds = get_data_model_types(
         DataModelType.PydanticV2BaseModel, PythonVersion.PY_311, use_type_alias=True
     )
@@ -128,6 +139,7 @@ class _Plan:
     ) -> None:
         self.layouts: defaultdict[str, dict[str, Any]] = defaultdict(dict)
         self.uses = {"Model"}
+        self.borrowed: Collection[str] = ()
         self._definitions = definitions
         self._names = names
         self._class_names = set(names.values())
@@ -301,6 +313,8 @@ class _Plan:
                 # A second name for a class could be needed before the class exists.
                 while isinstance(target := self._definitions[shape.name], Ref):
                     shape = target
+                if shape.name in self.borrowed:
+                    return self._runtime_type(self._names[shape.name])
                 return {"$ref": f"#/$defs/{self._names[shape.name]}"}
             case Anything():
                 return self._runtime_type("Json")

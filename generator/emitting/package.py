@@ -1,6 +1,6 @@
 """Renders every file of a package."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -14,13 +14,14 @@ from ..exports import EXPORTS, MODEL_EXPORTS, MODEL_RUNTIME
 from ..names import class_names
 from ..options import Options
 from ..parallel import run_in_parallel
+from ..reading.extension import Extension
 from ..reading.revision import Revision
 from ..runtime.catalog import module_name
-from ..shapes import Ref
+from ..shapes import Definitions, Ref
 from ..vendoring.manifest import BANNER
-from .calls import describe_surface, homes
+from .calls import describe_extension, describe_surface, homes
 from .history import added_in
-from .models import docstring, emit_models
+from .models import AddedIn, docstring, emit_models
 from .plans import derive_plans
 from .view import HELD, python_view
 
@@ -42,7 +43,7 @@ _STYLE = black.Mode(target_versions={TargetVersion.PY311})
 
 
 def render(
-    revisions: Sequence[Revision], options: Options
+    revisions: Sequence[Revision], extensions: Sequence[Extension], options: Options
 ) -> tuple[dict[str, str], list[str]]:
     """Return the text of each file, by its path, and what translation has no rule for."""
     files = {"py.typed": ""}
@@ -54,7 +55,8 @@ def render(
             files[f"_{path}"] = BANNER + bundled.text(path)
     # The newest are the largest, so they start first.
     jobs = [partial(_revision_files, revision) for revision in reversed(revisions)]
-    jobs.append(partial(_top_files, revisions, options))
+    jobs.append(partial(_top_files, revisions, extensions, options))
+    jobs += [partial(_extension_files, e, not options.models_only) for e in extensions]
     unruled: list[str] = []
     if not options.models_only:
         for revision in revisions:
@@ -66,7 +68,9 @@ def render(
     return files, unruled
 
 
-def _top_files(revisions: Sequence[Revision], options: Options) -> Part:
+def _top_files(
+    revisions: Sequence[Revision], extensions: Sequence[Extension], options: Options
+) -> Part:
     home_of = {} if options.models_only else homes(revisions, options.api)
     rows = [row for r in revisions for row in r.methods.items() if row[0] in home_of]
     files = {
@@ -80,6 +84,19 @@ def _top_files(revisions: Sequence[Revision], options: Options) -> Part:
             capabilities=dict(
                 sorted({m: row.capability for m, row in rows if row.capability}.items())
             ),
+            extended={
+                r.date: methods
+                for r in revisions
+                if (
+                    methods := [
+                        m
+                        for e in extensions
+                        if r.date in e.fits
+                        for m in e.revision.methods
+                    ]
+                )
+            },
+            extensions=[extension.name for extension in extensions],
             exports=MODEL_EXPORTS if options.models_only else EXPORTS,
         )
     }
@@ -99,10 +116,15 @@ def _plan_files(revision: Revision, others: Sequence[Revision]) -> Part:
     return {f"{module_name(revision.date)}/plans.py": text}, derived.unruled
 
 
-def _revision_files(revision: Revision) -> Part:
-    definitions = python_view(revision)
-    names = class_names(revision.definitions) | HELD
-    models = emit_models(definitions, names, partial(added_in, revision))
+def _models_file(
+    title: str,
+    definitions: Definitions,
+    names: dict[str, str],
+    added: AddedIn,
+    borrowed: Collection[str] = (),
+    lender: str = "",
+) -> str:
+    models = emit_models(definitions, names, added, borrowed)
     imports = [
         [
             (module, used)
@@ -111,40 +133,75 @@ def _revision_files(revision: Revision) -> Part:
         ]
         for group in _IMPORTS
     ]
-    methods, envelopes = revision.methods, revision.envelopes
-    on_wire = [method.message for method in methods.values() if not method.embedded]
-    folder = module_name(revision.date)
+    # Spelled with `as`, so that type checkers let the tables and users have them too.
+    lent = sorted((names[name] for name in borrowed), key=str.lower)
+    imports[-1] += [(lender, [f"{name} as {name}"]) for name in lent]
+    qualified = "typing" in models.uses
+    return _python(
+        "models.py",
+        title=title,
+        imports=imports,
+        models=models.source,
+        qualified=qualified,
+    )
+
+
+def _table(revision: Revision, names: dict[str, str]) -> dict[str, Any]:
+    params = {
+        name: f"models.{names[m.params.name]}" if isinstance(m.params, Ref) else "dict"
+        for name, m in revision.methods.items()
+    }
+    return {"methods": revision.methods, "names": names, "params": params}
+
+
+def _revision_files(revision: Revision) -> Part:
+    names = class_names(revision.definitions) | HELD
+    title, added = f"MCP revision {revision.date}", partial(added_in, revision)
+    envelopes, folder = revision.envelopes, module_name(revision.date)
+    on_wire = [
+        method.message for method in revision.methods.values() if not method.embedded
+    ]
     return {
-        f"{folder}/models.py": _python(
-            "models.py",
-            date=revision.date,
-            imports=imports,
-            models=models.source,
-            qualified="typing" in models.uses,
-        ),
+        f"{folder}/models.py": _models_file(title, python_view(revision), names, added),
         f"{folder}/__init__.py": _python(
             "revision.py",
             date=revision.date,
             envelopes=envelopes,
             messages=[*on_wire, envelopes.result, envelopes.error],
-            methods=methods,
-            names=names,
-            params={
-                name: (
-                    f"models.{names[m.params.name]}"
-                    if isinstance(m.params, Ref)
-                    else "dict"
-                )
-                for name, m in methods.items()
-            },
+            **_table(revision, names),
         ),
     }, []
 
 
-def _summary(description: str) -> str:
+def _extension_files(extension: Extension, sessions: bool) -> Part:
+    revision, title = extension.revision, f"the extension {extension.identifier}"
+    names, lender = (
+        class_names(revision.definitions),
+        f"..{module_name(revision.date)}.models",
+    )
+    return {
+        f"{extension.name}/models.py": _models_file(
+            title,
+            revision.definitions,
+            names,
+            lambda *_: None,
+            extension.borrowed,
+            lender,
+        ),
+        f"{extension.name}/__init__.py": _python(
+            "extension.py",
+            extension=extension,
+            sessions=sessions,
+            calls=describe_extension(revision),
+            **_table(revision, names),
+        ),
+    }, []
+
+
+def _summary(description: str, indent: int = 8) -> str:
     """Write the first paragraph of a description as a method's docstring."""
     text = docstring(" ".join(description.strip().split("\n\n")[0].split()))
-    return format_docstring(text, 8, use_single_line_docstring=True)
+    return format_docstring(text, indent, use_single_line_docstring=True)
 
 
 @cache

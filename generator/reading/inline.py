@@ -96,7 +96,16 @@ class _Namer:
             return ""
         if not is_choice_of_classes(parent, self._definitions):
             return ""
-        tags = (constant_of(child, key, self._definitions) for key in child.members)
+
+        def is_shared(key: str, tag: object) -> bool:
+            return all(
+                constant_of(arm, key, self._definitions) == tag for arm in parent.arms
+            )
+
+        constants = {
+            key: constant_of(child, key, self._definitions) for key in child.members
+        }
+        tags = (tag for key, tag in constants.items() if not is_shared(key, tag))
         required = (key for key, member in child.members.items() if member.required)
         words = [
             *(tag for tag in tags if isinstance(tag, str)),

@@ -8,7 +8,7 @@ from ..errors import ToolError
 from ..shapes import Array, Object, Ref, Shape, arms_of, constant_of, resolve
 from . import places
 
-_DIRECTIONS = {
+DIRECTIONS = {
     "ClientRequest": ("client", "request", False),
     "ServerRequest": ("server", "request", False),
     "ClientNotification": ("client", "notification", False),
@@ -56,7 +56,7 @@ def message_names(definitions: dict[str, Shape], kind: str) -> list[str]:
     """List the definitions of every request, or of every notification."""
     return [
         name
-        for direction, (_, its_kind, _) in _DIRECTIONS.items()
+        for direction, (_, its_kind, _) in DIRECTIONS.items()
         if its_kind == kind and direction in definitions
         for name in _named_arms(Ref(direction), definitions)
     ]
@@ -64,17 +64,17 @@ def message_names(definitions: dict[str, Shape], kind: str) -> list[str]:
 
 def undo_copies(definitions: dict[str, Shape]) -> None:
     """Make a union of one method a reference again: it is published as a copy."""
-    for direction in _DIRECTIONS.keys() & definitions.keys():
+    for direction in DIRECTIONS.keys() & definitions.keys():
         copy = definitions[direction]
         for name, shape in definitions.items():
-            if name not in _DIRECTIONS and isinstance(shape, Object) and shape == copy:
+            if name not in DIRECTIONS and isinstance(shape, Object) and shape == copy:
                 definitions[direction] = Ref(name, description=copy.description)
 
 
 def find_methods(definitions: dict[str, Shape]) -> dict[str, Method]:
     """Return the table of methods, sorted by name."""
     methods: dict[str, Method] = {}
-    for direction, (sender, kind, embedded) in _DIRECTIONS.items():
+    for direction, (sender, kind, embedded) in DIRECTIONS.items():
         if direction not in definitions:
             continue
         names = list(_named_arms(Ref(direction), definitions))
@@ -101,7 +101,7 @@ def find_methods(definitions: dict[str, Shape]) -> dict[str, Method]:
                 if earlier.kind != kind:
                     raise ToolError(f"{method} is both a request and a notification")
                 spellings = row.spellings | earlier.spellings
-                row = row if earlier.message in _DIRECTIONS else earlier
+                row = row if earlier.message in DIRECTIONS else earlier
                 row = replace(
                     row, senders=tuple(sorted(spellings)), spellings=spellings
                 )

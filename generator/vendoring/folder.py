@@ -72,17 +72,15 @@ class Folder:
         unfinished = {path: sorted(hashes) for path, hashes in journal.items()}
         before = self.manifest or manifest
         # A saved schema that is about to come from another URL is that of neither.
-        revisions = {
+        schemas = {
             date: (
                 entry
-                if entry.get("url") == manifest.revisions.get(date, {}).get("url")
+                if entry.get("url") == manifest.schemas.get(date, {}).get("url")
                 else {}
             )
-            for date, entry in before.revisions.items()
+            for date, entry in before.schemas.items()
         }
-        self._put(
-            NAME, replace(before, revisions=revisions, unfinished=unfinished).text()
-        )
+        self._put(NAME, replace(before, schemas=schemas, unfinished=unfinished).text())
         for path in changed:
             self._put(path, files[path])
         for path in stale:

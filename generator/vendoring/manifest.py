@@ -27,7 +27,7 @@ _PARTS = {
         "vendoring/*.py",
     ],
     "runtime": ["runtime/**/*.py"],
-    "schema": ["schema/*.json", "schema/*.toml"],
+    "schema": ["schema/**/*.json", "schema/*.toml"],
     "templates": ["templates/**/*.jinja2"],
 }
 
@@ -43,14 +43,18 @@ class Manifest:
     version: str
     api: str
     models_only: bool
-    revisions: dict[str, dict[str, str]]
-    """For each date, the hash of its schema, and where that was downloaded."""
+    schemas: dict[str, dict[str, str]]
+    """For each date and extension, the hash of its schema, and where that was downloaded."""
     tool: dict[str, str]
     """The hash of each part of the tool, and the version of each library."""
     files: dict[str, str] = field(default_factory=dict)
     """The hash of each file written."""
     unfinished: dict[str, list[str]] | None = None
     """While a build writes: each hash that a file of its own may have."""
+
+    @property
+    def revisions(self) -> list[str]:
+        return [name for name in self.schemas if not name.startswith("extension")]
 
     def text(self) -> str:
         data = {key: value for key, value in asdict(self).items() if value is not None}
@@ -72,7 +76,7 @@ def describe_inputs(options: Options, sources: Mapping[str, Source]) -> Manifest
             revisions[date] = {"schema": digest(json.dumps(source.document()))}
         except ToolError as error:
             raise ToolError(f"{source.label}: {error}") from None
-        request = options.revisions[date]
+        request = options.requests[date]
         if request.url:
             # A URL may hold a token, so only its hash is whole.
             revisions[date] |= {"from": request.label, "url": digest(request.url)}
@@ -109,7 +113,7 @@ def read_manifest(folder: Path) -> Manifest | None:
 
 def _checked(manifest: Manifest) -> Manifest:
     values: list[Any] = [manifest.version, manifest.api, *manifest.tool.values()]
-    values += [v for entry in manifest.revisions.values() for v in entry.values()]
+    values += [v for entry in manifest.schemas.values() for v in entry.values()]
     if not all(isinstance(value, str) for value in values):
         raise TypeError
     for path in manifest.hashes():

@@ -352,7 +352,7 @@ class HttpApp:
         if (
             stated in self._stateless
             and isinstance(method, str)
-            and method in catalog.homes
+            and catalog.is_core(method, stated)
         ):
             catalog.codec(stated).row(method, "client")
 

@@ -160,9 +160,9 @@ def test_a_build_killed_at_any_step_is_repaired(package, pristine, monkeypatch):
 
     rendered, render = {}, emitting.render
 
-    def render_once(revisions, options):
+    def render_once(revisions, extensions, options):
         if options.api not in rendered:
-            rendered[options.api] = render(revisions, options)
+            rendered[options.api] = render(revisions, extensions, options)
         return dict(rendered[options.api][0]), []
 
     monkeypatch.setattr(emitting, "render", render_once)

@@ -18,7 +18,12 @@ Mirrored: TypeAlias = Mapping[str, tuple[str, ...]]
 """For each header of a tool, the path to its argument."""
 
 _MARK = "x-mcp-header"
-_NAMED_BY = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri"}
+_NAMED_BY = {
+    "tools/call": "name",
+    "prompts/get": "name",
+    "resources/read": "uri",
+    **dict.fromkeys(["tasks/get", "tasks/update", "tasks/cancel"], "taskId"),
+}
 _TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _PLAIN = re.compile(r"(?:[!-~](?:[ -~]*[!-~])?)?")
 _ENCODED = re.compile(r"=\?base64\?(.*)\?=")

@@ -66,7 +66,7 @@ async def main():
     async with connect(transport(*sys.argv[1:]), **callbacks) as opened:
         client, seen["revision"], info = opened
         draining = asyncio.create_task(drain(client))
-        seen["server"] = info.name
+        seen["server"] = info and info.name
         seen["tools"] = [tool.name for tool in (await client.list_tools()).tools]
         for name, arguments in (CALLS | ({"greet": {}} if elicits else {})).items():
             result = await client.call_tool(name, arguments)

@@ -1,0 +1,299 @@
+"""A server's side of tasks. A task runs in the process that started it."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from .. import jsontext
+from ..connection import FOREVER, as_refusal
+from ..context import Context
+from ..errors import (
+    INTERNAL_ERROR,
+    INVALID_PARAMS,
+    METHOD_NOT_FOUND,
+    ProtocolError,
+    missing,
+)
+from ..inputs import InputRequired
+from ..interpreter import as_data
+from ..negotiation import JsonObject, dig
+from ..outlet import Nowhere
+from . import FINAL, IDENTIFIER, RELATED, extension_of, has_core_tasks
+from .store import MemoryTaskStore, TaskStore
+
+Work = Callable[[Context], Awaitable[Any]]
+_POLL_MS = 500
+
+
+def wants_task(context: Context) -> bool:
+    """Say whether the client of a tool call would take a task for an answer."""
+    if context.stateless:
+        return dig(context.client_capabilities, "extensions", IDENTIFIER) is not None
+    has_tasks = has_core_tasks(context.session.catalog, context.revision)
+    return has_tasks and dig(context.message, "params", "task") is not None
+
+
+@dataclass
+class _Running:
+    record: JsonObject
+    expires: float
+    runner: "asyncio.Task[None] | None" = None
+    answers: dict[str, tuple[str, "asyncio.Future[JsonObject]"]] = field(
+        default_factory=dict
+    )
+    """For each open question, its method and its answer."""
+    changed: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class Tasks:
+    """Runs calls as tasks, and answers the requests about them."""
+
+    def __init__(
+        self,
+        store: TaskStore | None = None,
+        *,
+        lifetime: float = 3600,
+        most_running: int = 1000,
+    ) -> None:
+        """`lifetime` is the seconds after its start at which a task is stopped and forgotten."""
+        self._store = store or MemoryTaskStore()
+        self._lifetime, self._most = lifetime, most_running
+        self._running: dict[str, _Running] = {}
+
+    async def call(self, context: Context, work: Work, required: bool) -> Any:
+        """Run a tool that can be a task: as one if the client wants that, or else directly."""
+        if wants_task(context):
+            return await self.start(context, work)
+        if required and context.stateless:
+            raise missing("extensions", IDENTIFIER)
+        if required and has_core_tasks(context.session.catalog, context.revision):
+            raise ProtocolError(METHOD_NOT_FOUND, "This tool runs only as a task.")
+        return await work(context)
+
+    async def start(self, asker: Context, work: Work) -> JsonObject:
+        """Go on with a call in the background, and return the result that says so."""
+        if len(self._running) >= self._most:
+            raise ProtocolError(
+                INTERNAL_ERROR, f"{self._most} tasks are running already."
+            )
+        id, wished = secrets.token_urlsafe(24), dig(
+            asker.message, "params", "task", "ttl"
+        )
+        ttl = min(
+            self._lifetime * 1000,
+            wished if type(wished) is int and wished > 0 else FOREVER,
+        )
+        record = {
+            "taskId": id,
+            "status": "working",
+            "createdAt": _now(),
+            "ttl": int(ttl),
+        }
+        record |= {"owner": asker.session.caller, "revision": asker.revision}
+        task = self._running[id] = _Running(record, time.time() + ttl / 1000)
+        try:
+            await self._update(task)
+        except BaseException:
+            del self._running[id]
+            raise
+        # The extension has no progress or logs, and its request's stream is about to end.
+        context = asker.detached(
+            Nowhere() if asker.stateless else asker.session.connection.outlet
+        )
+        task.runner = asyncio.ensure_future(self._run(task, context, work))
+        task.runner.add_done_callback(lambda _: self._running.pop(id))
+        view = _view(record, asker)
+        return view | {"resultType": "task"} if asker.stateless else {"task": view}
+
+    async def _update(self, task: _Running, **changes: Any) -> None:
+        if task.record["status"] not in FINAL:
+            task.record |= changes | {"lastUpdatedAt": _now()}
+            await self._store.save(
+                task.record["taskId"], jsontext.write(task.record), task.expires
+            )
+            task.changed.set()
+            task.changed = asyncio.Event()
+
+    async def _run(self, task: _Running, context: Context, work: Work) -> None:
+        try:
+            async with asyncio.timeout(task.expires - time.time()):
+                while True:
+                    try:
+                        result = await work(context)
+                        break
+                    except InputRequired as asking:
+                        await self._ask(task, context, asking)
+            result = jsontext.parse(
+                result if isinstance(result, bytes) else jsontext.write(as_data(result))
+            )
+            failed = result.get("isError") and not context.stateless
+            await self._update(
+                task, status="failed" if failed else "completed", result=result
+            )
+        except (Exception, SystemExit) as crash:
+            refusal = as_refusal(context.message, crash)
+            error = context.session.refusal(refusal, context.message)["error"]
+            await self._update(
+                task, status="failed", error=error, statusMessage=refusal.message
+            )
+
+    async def _ask(
+        self, task: _Running, context: Context, asking: InputRequired
+    ) -> None:
+        session, loop = context.session, asyncio.get_running_loop()
+        round = session.next_round(context, asking)
+        # No key may be used twice in the life of a task.
+        keys = {
+            key: key if round.number == 1 else f"{key}#{round.number}"
+            for key in asking.questions
+        }
+        requests = {
+            keys[k]: as_data(session.phrase(context, q))
+            for k, q in asking.questions.items()
+        }
+        task.answers = answers = {
+            k: (r["method"], loop.create_future()) for k, r in requests.items()
+        }
+        if requests:
+            await self._update(task, status="input_required", inputRequests=requests)
+        round.answers |= {key: await answers[unique][1] for key, unique in keys.items()}
+        session.enter(context, round)
+
+    async def _take(
+        self, task: _Running, context: Context, responses: JsonObject
+    ) -> None:
+        still_open = dict(task.record.get("inputRequests") or {})
+        for key in still_open.keys() & responses.keys():
+            context.session.read_answer(context, task.answers[key][0], responses[key])
+        if taken := {
+            key: still_open.pop(key) for key in responses if key in still_open
+        }:
+            answers, status = task.answers, (
+                "input_required" if still_open else "working"
+            )
+            await self._update(task, status=status, inputRequests=still_open)
+            for key in taken:
+                if not answers[key][1].done():
+                    answers[key][1].set_result(responses[key])
+
+    async def close(self) -> None:
+        await asyncio.gather(
+            *(self._stop(task) for task in list(self._running.values()))
+        )
+
+    async def _stop(self, task: _Running) -> None:
+        await self._update(task, status="cancelled")
+        if task.runner:
+            task.runner.cancel()
+            await asyncio.wait([task.runner], timeout=1)
+
+    # Requests about tasks
+
+    async def respond(self, context: Context) -> JsonObject:
+        method, params = context.message["method"], context.message.get("params")
+        if context.stateless:
+            extension = extension_of(context.session.catalog)
+            extension.demand(context)
+            extension.params(method, params)
+        elif (
+            method not in ("tasks/get", "tasks/result", "tasks/cancel")
+            or not context.typed
+        ):
+            raise ProtocolError(METHOD_NOT_FOUND, "This server has no such method.")
+        task, record = await self._find(context, dig(params, "taskId"))
+        if method == "tasks/get":
+            return _view(record, context)
+        if record["status"] not in FINAL and task is None:
+            raise ProtocolError(
+                INTERNAL_ERROR, "This task runs in another process, or did."
+            )
+        if method == "tasks/result":
+            return await self._outcome(task, record, context)
+        if method == "tasks/update":
+            if task:
+                await self._take(task, context, dig(params, "inputResponses"))
+        elif task and record["status"] not in FINAL:
+            await self._stop(task)
+        elif not context.stateless:
+            raise ProtocolError(
+                INVALID_PARAMS, f"The task is {record['status']} already."
+            )
+        return {} if context.stateless else _view(record, context)
+
+    async def _find(
+        self, context: Context, id: str
+    ) -> tuple[_Running | None, JsonObject]:
+        task = self._running.get(id)
+        record = (
+            task.record if task else jsontext.parse(await self._store.load(id) or b"{}")
+        )
+        if (record.get("owner"), record.get("revision")) != (
+            context.session.caller,
+            context.revision,
+        ):
+            raise ProtocolError(INVALID_PARAMS, "There is no such task.")
+        return task, record
+
+    async def _outcome(
+        self, task: _Running | None, record: JsonObject, context: Context
+    ) -> JsonObject:
+        """Wait for a core task. Its questions are put to the client meanwhile."""
+        related = {RELATED: {"taskId": record["taskId"]}}
+
+        async def ask(task: _Running, key: str, request: JsonObject) -> None:
+            connection, params = context.session.connection, request.get("params") or {}
+            params = params | {"_meta": params.get("_meta", {}) | related}
+            request = request | {"id": next(connection.ids), "params": params}
+            try:
+                answer = await connection.request(
+                    request, connection.limits.longest_wait, outlet=context.outlet
+                )
+                await self._take(task, context, {key: answer})
+            except ProtocolError:
+                if not task.answers[key][1].done():
+                    task.answers[key][1].set_exception(
+                        ProtocolError(INTERNAL_ERROR, "The client gave no input.")
+                    )
+
+        asking: dict[str, asyncio.Task[None]] = {}
+        try:
+            while task and record["status"] not in FINAL:
+                for key, request in (record.get("inputRequests") or {}).items():
+                    if key not in asking:
+                        asking[key] = context.session.connection.spawn(
+                            ask(task, key, request)
+                        )
+                await task.changed.wait()
+        finally:
+            for question in asking.values():
+                question.cancel()
+        if "result" in record:
+            result: JsonObject = record["result"]
+            return result | {"_meta": result.get("_meta", {}) | related}
+        raise ProtocolError(
+            **record.get(
+                "error", {"code": INVALID_PARAMS, "message": "The task was cancelled."}
+            )
+        )
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def _view(record: JsonObject, context: Context) -> JsonObject:
+    keys = ["taskId", "status", "statusMessage", "createdAt", "lastUpdatedAt"]
+    if context.stateless:
+        detail = {
+            "input_required": "inputRequests",
+            "completed": "result",
+            "failed": "error",
+        }
+        keys.append(detail.get(record["status"], ""))
+    unit = "Ms" if context.stateless else ""
+    timing = {f"ttl{unit}": record["ttl"], f"pollInterval{unit}": _POLL_MS}
+    return {key: record[key] for key in keys if key in record} | timing
