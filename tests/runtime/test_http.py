@@ -43,6 +43,7 @@ def kettle(**options):
         events.append("began")
         await context.progress(1)
         if hang_up:
+            await asyncio.sleep(0.02)  # by now the stream is open
             context.hang_up(0.05)
         try:
             await asyncio.sleep(seconds)
@@ -178,6 +179,131 @@ async def test_a_lost_session_is_opened_again_as_it_was():
     assert (heard, events) == (["p://a"], ["began"])
 
 
+async def test_a_client_that_does_not_poll_is_not_hung_up_on():
+    async with serving(kettle()[0].http_app()) as url:
+        body = call(1, "work", seconds=0.3, hang_up=True).replace(
+            b'"name"', b'"_meta":{"progressToken":1},"name"'
+        )
+        _, events = await raw(url, body, **await session_of(url, R3))
+    assert '"done"' in events
+
+
+async def test_a_session_keeps_no_large_answer_that_it_has_sent():
+    server = mcp.Server("s")
+
+    @server.tool
+    async def large(context: mcp.Context) -> str:
+        await context.log("info", "so that the reply is a stream")
+        return "x" * (4 << 20)
+
+    async with serving(server.http_app()) as url:
+        session = await session_of(url, R4)
+        tracemalloc.start()
+        try:
+            for id in range(8):
+                assert len((await raw(url, call(id, "large"), **session))[1]) > 4 << 20
+            gc.collect()
+            assert tracemalloc.get_traced_memory()[0] < 16 << 20
+        finally:
+            tracemalloc.stop()
+
+
+async def test_a_post_of_http_sse_need_not_accept_events():
+    async with (
+        serving(kettle()[0].http_app()) as url,
+        aiohttp.request("GET", url) as stream,
+    ):
+        endpoint = (await stream.content.readuntil(b"\n\n")).split()[-1].decode()
+        response, _ = await raw(
+            url + endpoint, hello(R1).splitlines()[0], accept="application/json"
+        )
+        assert response.status == 202
+        assert b"serverInfo" in await stream.content.readuntil(b"\n\n")
+
+
+async def test_a_client_that_only_listens_finds_its_session_lost():
+    server, watched = kettle()[0], []
+    server.on_subscribe(lambda context, params: watched.append(params.uri))
+    app, seen = behind(server.http_app(), lambda scope: None)
+    async with serving(app) as url, mcp.Client(url, revisions=[R4]) as client:
+        await client.subscribe("p://a")
+        await until(lambda: "GET" in dict(seen))
+        await raw(url, verb="DELETE", **client.session.link._context)
+        await until(lambda: watched == ["p://a"] * 2)
+
+
+@pytest.mark.parametrize("status", [409, 429, 503])
+async def test_a_passing_refusal_does_not_end_listening(status):
+    server, heard, refusals = kettle()[0], [], iter([(status, {}, b"")])
+    app, _ = behind(
+        server.http_app(),
+        lambda scope: scope["method"] == "GET" and next(refusals, None),
+    )
+    async with serving(app) as url:
+        client = mcp.Client(url, revisions=[R4])
+        client.on_resource_updated(lambda params: heard.append(params.uri))
+        async with client:
+            await client.subscribe("p://a")
+            await server.resource_updated("p://a")
+            await until(lambda: heard == ["p://a"])
+
+
+async def test_a_session_is_renewed_though_the_call_that_began_it_gives_up():
+    async def slow_hello(exchange, proceed):
+        await asyncio.sleep(0.4 * (exchange.message["method"] == "initialize"))
+        return await proceed()
+
+    server, watched = kettle(hook=slow_hello)[0], []
+    server.on_subscribe(lambda context, params: watched.append(params.uri))
+    app, _ = behind(
+        server.http_app(), lambda scope: scope["method"] == "GET" and (405, {}, b"")
+    )
+    async with serving(app) as url, mcp.Client(url, revisions=[R4]) as client:
+        await client.subscribe("p://a")
+        await raw(url, verb="DELETE", **client.session.link._context)
+        with pytest.raises(TimeoutError):
+            await client.ping(timeout=0.25)
+        await until(lambda: watched == ["p://a"] * 2)
+
+
+async def test_a_stream_is_never_resumed_in_another_session():
+    server = kettle()[0]
+
+    @server.tool
+    async def away(context: mcp.Context) -> None:
+        context.hang_up(0.5)
+        await asyncio.sleep(30)
+
+    app, seen = behind(server.http_app(), lambda scope: None)
+    async with serving(app) as url, mcp.Client(url, revisions=[R4]) as client:
+        lost = dict(client.session.link._context)
+        calling = asyncio.ensure_future(client.call_tool("away"))
+        await asyncio.sleep(0.2)
+        await raw(url, verb="DELETE", **lost)
+        await client.call_tool("work")
+        with pytest.raises(mcp.ConnectionClosed, match="cannot be resumed"):
+            await calling
+    resumed = {h[b"mcp-session-id"].decode() for _, h in seen if b"last-event-id" in h}
+    assert resumed == {lost["mcp-session-id"]}
+
+
+async def test_a_stream_that_outlasts_its_answer_is_closed():
+    endpoint, closed = kettle()[0].http_app(), []
+
+    async def endless(scope, receive, send):
+        async def hold_open(event):
+            await send(event | {"more_body": True})
+
+        if (b"mcp-method", b"tools/call") not in scope.get("headers", []):
+            return await endpoint(scope, receive, send)
+        await endpoint(scope, receive, hold_open)
+        closed.append((await receive())["type"])
+
+    async with serving(endless) as url, mcp.Client(url) as client:
+        await client.call_tool("work")
+        await until(lambda: closed == ["http.disconnect"])
+
+
 @each_era
 async def test_a_cancelled_call_stops_its_handler(date):
     server, events = kettle()
@@ -202,6 +328,7 @@ async def test_the_client_learns_a_tools_headers_when_it_must():
     "member",
     [
         {"type": "number", "x-mcp-header": "A"},
+        {"type": "null", "x-mcp-header": "A"},
         {"type": "string", "x-mcp-header": "A B"},
         {"type": "string", "x-mcp-header": "taken"},
         {"type": "array", "items": {"type": "string", "x-mcp-header": "A"}},
