@@ -19,11 +19,6 @@ from ..support.tool import mcpgen
 pytestmark = [pytest.mark.interop, pytest.mark.usefixtures("project")]
 
 PROGRAMS = Path(__file__).parent / "programs"
-TYPESCRIPT = (
-    "@modelcontextprotocol/server@2.6.0",
-    "@modelcontextprotocol/client@2.6.0",
-    "@modelcontextprotocol/node@2.1.2",
-)
 EVERYTHING = "@modelcontextprotocol/server-everything@2026.8.31"
 
 TEXT = "thé\u2028🍵"
@@ -41,7 +36,7 @@ def python_peer(role, revision):
 
 def typescript_peer(role):
     # Node.js looks for packages beside the program.
-    folder = node.packages(*TYPESCRIPT)
+    folder = node.packages(*node.SDK)
     return [node.node(), shutil.copy(PROGRAMS / f"ts_{role}.mjs", folder)]
 
 

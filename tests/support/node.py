@@ -8,6 +8,12 @@ from pathlib import Path
 from .peers import CACHE, run
 
 OLDEST = 22
+SDK = (
+    "@modelcontextprotocol/server@2.6.0",
+    "@modelcontextprotocol/client@2.6.0",
+    "@modelcontextprotocol/node@2.1.2",
+)
+"""The official TypeScript SDK."""
 
 
 @cache

@@ -1,8 +1,8 @@
 """Calls the tools of examples/server.py from any release of the official Python SDK.
 
-python sdk_client.py (URL | -- COMMAND...)
+python sdk_client.py ([--sse] URL | -- COMMAND...)
 
-It prints what it saw as JSON. A URL that ends in /sse is reached by HTTP+SSE.
+It prints what it saw as JSON.
 """
 
 import asyncio
@@ -27,10 +27,10 @@ def transport(target, *command):
     if target == "--":
         program = mcp.StdioServerParameters(command=command[0], args=list(command[1:]))
         return mcp.stdio_client(program)
-    if target.endswith("/sse"):
+    if target == "--sse":
         from mcp.client.sse import sse_client
 
-        return sse_client(target)
+        return sse_client(*command)
     from mcp.client import streamable_http as http
 
     if hasattr(http, "streamable_http_client"):
