@@ -5,7 +5,7 @@ from importlib import import_module
 
 from .harness import Row, prepare
 
-SUITES = ("codec", "commands", "stdio", "bridge")
+SUITES = ("codec", "commands", "stdio", "bridge", "http")
 
 
 def amount(value: float, unit: str) -> str:

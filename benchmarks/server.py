@@ -6,6 +6,9 @@ With HANDLERS=1 it uses plain handlers, as the peers do, in place of registered 
 import os
 import sys
 
+# The http.py beside this file must not hide the standard library's.
+sys.path.append(sys.path.pop(0))
+
 try:
     import mcp_bindings as mcp
 except ImportError:

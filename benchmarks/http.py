@@ -1,0 +1,92 @@
+"""Calls over HTTP under wrk, beside the official Python and TypeScript SDKs."""
+
+import json
+import os
+import shutil
+import urllib.request
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
+
+from tests.support import node, peers
+from tests.support.sessions import hello, listening
+
+from .harness import HERE, WORK, Row, in_turns
+from .wire import FIRST_STATELESS_REVISION, phrase
+
+SECONDS = int(os.environ.get("WRK_SECONDS", "3"))
+TARGETS = {"Python SDK": 5, "TypeScript SDK": 2}
+TEXT = "x" * 32
+POSTING = {
+    "Accept": "application/json, text/event-stream",
+    "Content-Type": "application/json",
+}
+# urllib would send loopback through the environment's proxy.
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def call_headers(url: str, date: str) -> dict[str, str]:
+    """Return the headers of a call to `echo`, opening a session if the revision has them."""
+    headers = POSTING | {"MCP-Protocol-Version": date}
+    if date >= FIRST_STATELESS_REVISION:
+        return headers | {"Mcp-Method": "tools/call", "Mcp-Name": "echo"}
+    initialize, initialized = hello(date).splitlines()
+    with DIRECT.open(urllib.request.Request(url, initialize, POSTING)) as reply:
+        headers["Mcp-Session-Id"] = reply.headers["Mcp-Session-Id"]
+    DIRECT.open(urllib.request.Request(url, initialized, headers)).close()
+    return headers
+
+
+def seconds_per_call(url: str, date: str) -> float:
+    # A new session each time, since the last run may have left its ids in use.
+    headers = [f"-H{name}: {value}" for name, value in call_headers(url, date).items()]
+    call = phrase(
+        date, "ID", "tools/call", {"name": "echo", "arguments": {"text": TEXT}}
+    )
+    load = (
+        "-t1",
+        "-c16",
+        f"-d{SECONDS}s",
+        "--timeout=30s",
+        "-s",
+        HERE / "programs/calls.lua",
+    )
+    body = json.dumps(call).replace('"ID"', "%d")
+    output = peers.run("wrk", *load, *headers, url, "--", body, f'"text":"{TEXT}"')
+    seconds, good, faults = map(float, output.split()[-3:])
+    assert (good > 0, faults) == (True, 0), output
+    return seconds / good
+
+
+def measure() -> Iterator[Row]:
+    if not shutil.which("wrk"):
+        raise SystemExit("The http suite needs wrk on PATH.")
+    python = peers.python_with(*peers.SDK["2026-07-28"], "uvicorn[standard]")
+    beside_sdk = node.packages(*node.SDK)
+    commands = {
+        "ours": (python, shutil.copy(HERE / "server.py", WORK)),
+        "Python SDK": (python, HERE / "programs/sdk_server.py"),
+        "TypeScript SDK": (
+            node.node(),
+            shutil.copy(HERE / "programs/ts_server.mjs", beside_sdk / "bench.mjs"),
+        ),
+    }
+    for date in "2025-11-25", "2026-07-28":
+        for count, tools in ("1", "1 tool"), ("200", "200 tools"):
+            with ExitStack() as stack:
+                jobs = {}
+                for name, command in commands.items():
+                    server = stack.enter_context(
+                        listening(*command, env=os.environ | {"TOOLS": count})
+                    )
+                    jobs[name] = partial(seconds_per_call, server.url, date)
+                in_turns(1, **jobs)  # Node.js compiles as it runs
+                times = in_turns(3, **jobs)
+            for peer, target in TARGETS.items():
+                yield Row(
+                    f"HTTP {date}: call, {tools}",
+                    times["ours"],
+                    peer,
+                    times[peer],
+                    target,
+                )
