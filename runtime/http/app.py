@@ -1,6 +1,7 @@
 """One ASGI endpoint for the HTTP transports of every revision."""
 
 import asyncio
+from collections import deque
 from collections.abc import AsyncIterator, Iterable, MutableMapping
 from contextlib import asynccontextmanager, suppress
 from typing import Any
@@ -35,6 +36,9 @@ _STATUS = {
     MISSING_CAPABILITY: 400,
     UNSUPPORTED_VERSION: 400,
 }
+_NOWHERE = Stream()
+"""Takes what belongs to no request, which a stateless client has no way to hear."""
+_NOWHERE.end()
 _RESUMABLE_AFTER = 0.1
 _UNPRIMED = ("2024-11-05", "2025-03-26", "2025-06-18")
 """Their clients take an event without data for a broken message, and do not poll."""
@@ -119,6 +123,8 @@ class HttpApp:
         self._handshake = {r for r in service.revisions if handshakes[r]}
         self._stateless = {r for r in service.revisions if not handshakes[r]}
         self._exchanges: set[ServerSession] = set()
+        self._spare: deque[ServerSession] = deque(maxlen=64)
+        """Stateless sessions that hold nothing. A new one costs a third of a call."""
         self._keeper: asyncio.Task[None] | None = None
         self._started: asyncio.Future[None] | None = None
 
@@ -140,6 +146,7 @@ class HttpApp:
                         await asyncio.sleep(min(self._sessions.idle / 2, 30))
                         self._sessions.expire()
                 await self.drain()
+                self._spare.clear()  # they belong to this event loop
         except Exception as error:
             if started.done():
                 raise
@@ -299,10 +306,7 @@ class HttpApp:
         if self._stateless and (
             not self._handshake
             or headers.get(VERSION) in self._stateless
-            or (
-                isinstance(version, str)
-                and not (SESSION in headers and version in self._handshake)
-            )
+            or (isinstance(version, str) and version not in self._handshake)
         ):
             return await self._exchange(request, data, version)
         if dig(data, "method") != INITIALIZE or SESSION in headers:
@@ -330,16 +334,21 @@ class HttpApp:
             except ProtocolError as error:
                 error.id = readable_id(data)
                 raise Refusal(_STATUS[error.code], error) from None
-        stream = Stream()
-        core = ServerSession(self.service, stream, request.caller, lasting=False)
+        stream, core = Stream(), self._spare.pop() if self._spare else None
+        if core is None or core.caller != request.caller:
+            core = ServerSession(self.service, _NOWHERE, request.caller, lasting=False)
         self._exchanges.add(core)
         try:
-            core.connection.receive(data)
+            core.connection.receive(data, stream)
             await self._answer(request, stream, None, [])
         finally:
             self._exchanges.remove(core)
             if not stream.ended or core.connection.on_end:
                 await core.close("The client has left.", 0)
+            elif stream.sole_answer and not (
+                core.connection.closed or core.negotiation.agreement
+            ):
+                self._spare.append(core)
 
     def _check_stateless(
         self, request: Request, data: JsonObject, version: Any

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import itertools
 import json
+import re
 import tracemalloc
 from contextlib import asynccontextmanager
 from typing import Annotated
@@ -129,6 +130,40 @@ async def test_statuses(body, headers, status, code):
         response, answer = await raw(url, body, **headers)
     assert (response.status, answer.get("error", {}).get("code")) == (status, code)
     assert "mcp-session-id" not in response.headers
+
+
+async def test_stateless_clients_share_nothing():
+    server, contexts = mcp.Server("s"), []
+
+    @server.tool
+    async def note(context: mcp.Context) -> str:
+        for earlier in contexts:
+            await earlier.notify("late/news")
+        contexts.append(context)
+        await asyncio.sleep(0.02)
+        return context.meta["who"]
+
+    async def ask(who):
+        body = stateless("tools/call", META | {"who": who}, name="note")
+        return (await raw(url, body, **ROUTING | {"mcp_name": "note"}))[1]
+
+    async with serving(server.http_app()) as url:
+        for who in "abc":
+            assert (await ask(who))["result"]["content"][0]["text"] == who
+        # These have the same id, and are in hand at once.
+        replies = await asyncio.gather(ask("ddd"), ask("eee"))
+    assert [re.findall("ddd|eee", str(reply)) for reply in replies] == [
+        ["ddd"],
+        ["eee"],
+    ]
+
+
+async def test_initialize_opens_a_session_though_its_meta_names_its_revision():
+    message = json.loads(hello(R4).splitlines()[0])
+    message["params"]["_meta"] = {"io.modelcontextprotocol/protocolVersion": R4}
+    async with serving(kettle()[0].http_app()) as url:
+        response, _ = await raw(url, json.dumps(message))
+    assert "mcp-session-id" in response.headers
 
 
 async def test_a_session_from_start_to_end():
