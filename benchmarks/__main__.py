@@ -5,7 +5,7 @@ from importlib import import_module
 
 from .harness import Row, prepare
 
-SUITES = ("codec", "commands", "stdio", "bridge", "http")
+SUITES = ("codec", "commands", "stdio", "bridge", "http", "validate")
 
 
 def amount(value: float, unit: str) -> str:

@@ -8,6 +8,7 @@ import click
 from . import __version__
 from .commands.target import target_options
 from .errors import ToolError
+from .reporting import fail_on_option, format_option
 from .text import printable
 
 
@@ -42,6 +43,7 @@ def main() -> None:
       mcpgen build --revision 2025-11-25
       mcpgen build --check
       mcpgen diff 2025-06-18 2025-11-25
+      mcpgen validate traffic.jsonl
 
     Exit status: 0 fine, 1 a finding, 2 the command could not do its work.
     """
@@ -120,13 +122,7 @@ def build(
 @main.command()
 @click.argument("old")
 @click.argument("new")
-@click.option(
-    "--format",
-    type=click.Choice(["text", "markdown", "json", "github"]),
-    default="text",
-    show_default=True,
-    help="How to write the findings.",
-)
+@format_option
 @click.option(
     "--role",
     type=click.Choice(["client", "server"]),
@@ -139,13 +135,7 @@ def build(
     metavar="NAME",
     help="Keep only what reaches this method; repeat for more.",
 )
-@click.option(
-    "--fail-on",
-    type=click.Choice(["breaking", "warning", "any", "never"]),
-    default="breaking",
-    show_default=True,
-    help="The least serious finding that exits 1.",
-)
+@fail_on_option
 @click.option(
     "--ignore",
     type=click.Path(path_type=Path, readable=False),
@@ -202,3 +192,29 @@ def bridge(**options: Any) -> None:
 
     if not command.bridge(**options):
         raise SystemExit(2)
+
+
+@main.command()
+@click.argument("file")
+@click.option(
+    "--revision",
+    metavar="DATE",
+    help="The revision to judge by.  [default: what the traffic says]",
+)
+@format_option
+@fail_on_option
+def validate(file: str, revision: str | None, format: str, fail_on: str) -> None:
+    """Find the faults in captured traffic.
+
+    FILE is a recording of the bridge, or JSON-RPC messages one to a line, from one side
+    or both. Give - for standard input.
+
+    \b
+    Examples:
+      mcpgen validate traffic.jsonl
+      mcpgen validate - --revision 2025-03-26 --format json < replies.jsonl
+    """
+    from .commands import validate as command
+
+    if not command.validate(file, revision, format, fail_on):
+        raise SystemExit(1)

@@ -12,15 +12,9 @@ from ..diffing.python import PythonDiff
 from ..diffing.wire import WireDiff
 from ..errors import ToolError
 from ..reading.revision import Revision, load
+from ..reporting import FAILING
 from ..sources import Request
 from ..text import printable
-
-_FAILING = {
-    "breaking": {"breaking"},
-    "warning": {"breaking", "warning"},
-    "any": {"breaking", "warning", "info"},
-    "never": set(),
-}
 
 
 @dataclass(frozen=True)
@@ -68,4 +62,4 @@ def report(title: str, findings: list[Finding], reporting: Reporting) -> bool:
     for entry in unused:
         text = f"{reporting.ignore}: unused entry: {entry.rule} at {entry.path}"
         click.echo(printable(text), err=True)
-    return not any(finding.level in _FAILING[reporting.fail_on] for finding in findings)
+    return not any(finding.level in FAILING[reporting.fail_on] for finding in findings)

@@ -5,8 +5,9 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ..reporting import LEVELS, Level
 from ..text import code, listed
-from .rules import LEVELS, RULES, Level
+from .rules import RULES
 
 _RULE_ORDER = {rule: rank for rank, rule in enumerate(RULES)}
 

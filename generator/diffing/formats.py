@@ -6,30 +6,24 @@ A finding has every word from a schema between backticks, already made printable
 import json
 import shutil
 import textwrap
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
 import click
 
-from ..text import code, counted, listed, printable
+from ..reporting import COLOURS, annotation, inert, totals
+from ..text import code, listed, printable
 from .findings import Finding
 
-_COLOURS = {"breaking": "red", "warning": "yellow", "info": "cyan"}
-_COMMANDS = {"breaking": "error", "warning": "warning", "info": "notice"}
 _HEADINGS = {"breaking": "Breaking", "warning": "Warnings", "info": "Information"}
 _MOST_METHODS = 6
 _LONGEST_EXAMPLE = 600
 
 
 def summary(findings: Sequence[Finding]) -> str:
-    levels = [finding.level for finding in findings]
-    if not levels:
-        return "no changes"
-    warnings = counted(levels.count("warning"), "warning")
-    return (
-        f"{levels.count('breaking')} breaking, {warnings}, {levels.count('info')} info"
-    )
+    return totals(Counter(f.level for f in findings)) if findings else "no changes"
 
 
 def _sections(findings: Sequence[Finding]) -> Iterator[tuple[str, Iterator[Finding]]]:
@@ -59,7 +53,7 @@ def as_text(title: str, findings: Sequence[Finding]) -> Iterator[str]:
         yield click.style(heading, bold=True)
         for finding in section:
             rule = click.style(
-                f"  {finding.rule}".ljust(column), fg=_COLOURS[finding.level]
+                f"  {finding.rule}".ljust(column), fg=COLOURS[finding.level]
             )
             notes = [finding.message.replace("`", ""), _reach(finding, printable)]
             first, *rest = [
@@ -84,14 +78,6 @@ def as_text(title: str, findings: Sequence[Finding]) -> Iterator[str]:
 
 
 def as_markdown(title: str, findings: Sequence[Finding]) -> Iterator[str]:
-    def inert(text: str) -> str:
-        # Code spans already hold these, but not every renderer honours that.
-        return (
-            text.replace("<", r"\u003c")
-            .replace("|", r"\u007c")
-            .replace("](", r"]\u0028")
-        )
-
     yield inert(f"## {code(title)}: {summary(findings)}")
     for heading, section in _sections(findings):
         yield from ("", f"### {heading}", "")
@@ -133,20 +119,6 @@ def as_json(title: str, findings: Sequence[Finding]) -> Iterator[str]:
     yield json.dumps({"changes": changes}, indent=2)
 
 
-def annotation(command: str, text: str, **properties: object) -> str:
-    """Return one GitHub workflow command."""
-
-    def escaped(value: object, characters: str) -> str:
-        return printable(
-            str(value).translate({ord(c): f"%{ord(c):02X}" for c in characters})
-        )
-
-    stated = [
-        f"{name}=" + escaped(value, "%\r\n:,") for name, value in properties.items()
-    ]
-    return f"::{command} {','.join(stated)}::" + escaped(text, "%\r\n")
-
-
 def as_github(title: str, findings: Sequence[Finding]) -> Iterator[str]:
     for finding in findings:
         lines = [f"{finding.message} {_reach(finding, code)}".strip()]
@@ -155,7 +127,7 @@ def as_github(title: str, findings: Sequence[Finding]) -> Iterator[str]:
                 f"Only {finding.valid_under} accepts {_one_line(finding.example)}"
             )
         yield annotation(
-            _COMMANDS[finding.level],
+            finding.level,
             "\n".join(lines),
             title=f"{finding.rule}: {finding.path}",
         )

@@ -1,10 +1,8 @@
 """Every rule of `mcpgen diff`. The ids are public: ignore files name them."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
 
-Level: TypeAlias = Literal["breaking", "warning", "info"]
-LEVELS: tuple[Level, ...] = ("breaking", "warning", "info")
+from ..reporting import Level
 
 
 @dataclass(frozen=True)

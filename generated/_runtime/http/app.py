@@ -2,6 +2,7 @@
 """One ASGI endpoint for the HTTP transports of every revision."""
 
 import asyncio
+from collections import deque
 from collections.abc import AsyncIterator, Iterable, MutableMapping
 from contextlib import asynccontextmanager, suppress
 from typing import Any
@@ -36,9 +37,12 @@ _STATUS = {
     MISSING_CAPABILITY: 400,
     UNSUPPORTED_VERSION: 400,
 }
+_NOWHERE = Stream()
+"""Takes what belongs to no request, which a stateless client has no way to hear."""
+_NOWHERE.end()
 _RESUMABLE_AFTER = 0.1
 _UNPRIMED = ("2024-11-05", "2025-03-26", "2025-06-18")
-"""Their clients take an event without data for a broken message."""
+"""Their clients take an event without data for a broken message, and do not poll."""
 
 
 class Refusal(Exception):
@@ -70,6 +74,11 @@ class Request:
                 raise Refusal(
                     400, ProtocolError(HEADER_MISMATCH, "An Mcp header is repeated.")
                 )
+
+    def check_accept(self) -> None:
+        accept = self.headers.get("accept", "*/*")
+        if EVENTS not in accept and "*/*" not in accept:
+            raise Refusal(406, f"Accept must list {JSON} and {EVENTS}.")
 
     async def body(self, limit: int) -> bytes:
         parts, size = [], 0
@@ -115,6 +124,8 @@ class HttpApp:
         self._handshake = {r for r in service.revisions if handshakes[r]}
         self._stateless = {r for r in service.revisions if not handshakes[r]}
         self._exchanges: set[ServerSession] = set()
+        self._spare: deque[ServerSession] = deque(maxlen=64)
+        """Stateless sessions that hold nothing. A new one costs a third of a call."""
         self._keeper: asyncio.Task[None] | None = None
         self._started: asyncio.Future[None] | None = None
 
@@ -136,6 +147,7 @@ class HttpApp:
                         await asyncio.sleep(min(self._sessions.idle / 2, 30))
                         self._sessions.expire()
                 await self.drain()
+                self._spare.clear()  # they belong to this event loop
         except Exception as error:
             if started.done():
                 raise
@@ -233,9 +245,6 @@ class HttpApp:
         verb, headers = request.scope["method"], request.headers
         if self._path is not None and request.scope["path"].rstrip("/") != self._path:
             raise Refusal(404, f"The endpoint is {self._path or '/'}.")
-        accept = headers.get("accept", "*/*")
-        if verb != "DELETE" and EVENTS not in accept and "*/*" not in accept:
-            raise Refusal(406, f"Accept must list {JSON} and {EVENTS}.")
         if verb == "POST":
             return await self._post(request)
         if (
@@ -244,8 +253,10 @@ class HttpApp:
             or headers.get(VERSION) in self._stateless
         ):
             raise Refusal(405, f"{verb} is not used here.", [(b"allow", b"POST")])
-        if verb == "GET" and SESSION not in headers and VERSION not in headers:
-            return await self._open_legacy(request)
+        if verb == "GET":
+            request.check_accept()
+            if SESSION not in headers and VERSION not in headers:
+                return await self._open_legacy(request)
         session = self._session(request, headers.get(SESSION))
         if verb == "GET":
             return await self._listen(request, session)
@@ -291,14 +302,12 @@ class HttpApp:
         if query and (ids := parse_qs(query.decode("latin-1")).get("mcp_session")):
             self._session(request, ids[0], legacy=True).core.connection.receive(data)
             return await reply(request.send, 202)
+        request.check_accept()  # not of HTTP+SSE, where a POST gets no events
         version = dig(data, "params", "_meta", PROTOCOL_VERSION)
         if self._stateless and (
             not self._handshake
             or headers.get(VERSION) in self._stateless
-            or (
-                isinstance(version, str)
-                and not (SESSION in headers and version in self._handshake)
-            )
+            or (isinstance(version, str) and version not in self._handshake)
         ):
             return await self._exchange(request, data, version)
         if dig(data, "method") != INITIALIZE or SESSION in headers:
@@ -326,16 +335,21 @@ class HttpApp:
             except ProtocolError as error:
                 error.id = readable_id(data)
                 raise Refusal(_STATUS[error.code], error) from None
-        stream = Stream()
-        core = ServerSession(self.service, stream, request.caller, lasting=False)
+        stream, core = Stream(), self._spare.pop() if self._spare else None
+        if core is None or core.caller != request.caller:
+            core = ServerSession(self.service, _NOWHERE, request.caller, lasting=False)
         self._exchanges.add(core)
         try:
-            core.connection.receive(data)
+            core.connection.receive(data, stream)
             await self._answer(request, stream, None, [])
         finally:
             self._exchanges.remove(core)
             if not stream.ended or core.connection.on_end:
                 await core.close("The client has left.", 0)
+            elif stream.sole_answer and not (
+                core.connection.closed or core.negotiation.agreement
+            ):
+                self._spare.append(core)
 
     def _check_stateless(
         self, request: Request, data: JsonObject, version: Any
@@ -360,7 +374,8 @@ class HttpApp:
     async def _serve(
         self, request: Request, data: Any, session: HttpSession, headers: Headers
     ) -> None:
-        stream = Stream()
+        stream, agreed = Stream(), session.core.negotiation.agreement
+        stream.polled = agreed is not None and agreed.revision not in _UNPRIMED
         session.core.connection.receive(data, stream)
         await self._answer(request, stream, session, headers)
 
@@ -373,32 +388,26 @@ class HttpApp:
     ) -> None:
         """Reply with JSON if the answer comes alone and soon, and else with events."""
         if stream.ended:  # there was no request, or it was refused unread
-            if stream.answer is None:
+            if (answer := stream.sole_answer) is None:
                 return await reply(request.send, 202)
             if session is None:
                 status = _STATUS.get(stream.error or 0, 400)
             else:  # an older client hears an error to its request only with a 200
                 status = (
-                    400
-                    if stream.answer.startswith(b'{"jsonrpc":"2.0","id":null')
-                    else 200
+                    400 if answer.startswith(b'{"jsonrpc":"2.0","id":null') else 200
                 )
-            return await reply(request.send, status, stream.answer)
+            return await reply(request.send, status, answer)
         stream.reader = request  # nothing may be dropped before it is sent
         await asyncio.sleep(0)
-        reader = (
-            None
-            if stream.answer and len(stream.events) == 1
-            else stream.attach(request.receive)
-        )
+        reader = None if stream.sole_answer else stream.attach(request.receive)
         try:
             if reader and not (
                 stream.events or stream.ended or stream.retry is not None
             ):
                 await stream.news(_RESUMABLE_AFTER if session else KEEP_ALIVE)
-            if stream.answer and len(stream.events) == 1 and stream.retry is None:
+            if answer := stream.sole_answer:
                 status = _STATUS.get(stream.error or 0, 200) if session is None else 200
-                return await reply(request.send, status, stream.answer, headers)
+                return await reply(request.send, status, answer, headers)
             await stream.play(
                 request.send, reader, 0, headers, _priming(stream, session)
             )
@@ -434,9 +443,7 @@ def _priming(stream: Stream, session: HttpSession | None) -> bytes:
     if session is None:
         return b""
     session.keep(stream)
-    agreed = session.core.negotiation.agreement
-    if agreed is None or agreed.revision in _UNPRIMED:
-        stream.retry = None
+    if not stream.polled:
         return b""
     return f"id: {stream.name}-0\nretry: 1000\ndata:\n\n".encode()
 

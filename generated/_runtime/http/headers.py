@@ -43,10 +43,11 @@ def mirrored_arguments(schema: Any) -> Mirrored:
             raise ValueError(
                 f"{_MARK} {quote(name)} is no header name, or is used twice."
             )
-        if any(
-            k not in ("string", "integer", "boolean", "null")
-            for k in (kinds if isinstance(kinds, list) else [kinds])
-        ):
+        # An argument that is null has no header, but it must be able to have a value.
+        kinds = [
+            k for k in (kinds if isinstance(kinds, list) else [kinds]) if k != "null"
+        ]
+        if not kinds or any(k not in ("string", "integer", "boolean") for k in kinds):
             raise ValueError(f"{_MARK} {name} must be on a string, integer or boolean.")
         found[header] = path
     return found

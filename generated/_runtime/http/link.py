@@ -40,6 +40,9 @@ from .headers import (
 _POSTING = {"accept": f"{JSON}, {EVENTS}", "content-type": JSON}
 _NEW_ERA = (HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_VERSION)
 _SAYS_NOTHING_OF_THE_ERA = (401, 403, 407, 408, 429)
+_PASSING = (408, 409, 429)
+"""With 409, a server says that it has yet to notice the end of our last stream."""
+_LINGER = 1
 
 
 class HttpLink(Link, Outlet):
@@ -126,8 +129,8 @@ class HttpLink(Link, Outlet):
             except HttpError as refusal:
                 if refusal.status != 404 or session is None or opening or id is None:
                     raise
-                await self._renew(session)  # the server has not seen the call
-                await self._exchange(line, message)
+                await self._renew(session)
+                await self._exchange(line, message)  # the server has not seen the call
         except Exception as error:
             failure = self._failure(error)
             if id is None:
@@ -151,11 +154,15 @@ class HttpLink(Link, Outlet):
         )
 
     async def _renew(self, lost: str) -> None:
-        async with self._renewal:
-            if self._context.get(SESSION) != lost:
-                return
-            await self.shake_hands()
-        await self.restore()
+        async def renew() -> None:
+            async with self._renewal:
+                if self._context.get(SESSION) != lost:
+                    return
+                await self.shake_hands()
+            await self.restore()
+
+        # The call that found the loss may be cancelled, and half a session serves nobody.
+        await asyncio.shield(self._spawn(renew()))
 
     async def _exchange(self, line: bytes, message: JsonObject) -> None:
         method = message.get("method")
@@ -270,17 +277,22 @@ class HttpLink(Link, Outlet):
 
     async def _read(self, response: Any, cursor: Cursor, request: JsonObject) -> None:
         limit = self._connection.limits.message_bytes
-        async with response:
+        async with response, asyncio.timeout(None) as deadline:
             async for kind, data in read_events(
                 response.content.iter_any(), cursor, limit
             ):
                 if kind == b"message":
                     self._deliver(data, request)
+                if request and not (
+                    deadline.when() or self._connection.awaits(request["id"])
+                ):
+                    # A stream that ends leaves its connection for reuse, but not all end.
+                    deadline.reschedule(asyncio.get_running_loop().time() + _LINGER)
 
-    async def _get(self, cursor: Cursor) -> Any:
+    async def _get(self, cursor: Cursor, context: dict[str, str]) -> Any:
         resuming = {LAST_EVENT: cursor.last_id} if cursor.last_id else {}
         response = await self._http.request(
-            "GET", {"accept": EVENTS} | self._context | resuming
+            "GET", {"accept": EVENTS} | context | resuming
         )
         if response.status != 200 or response.content_type != EVENTS:
             response.release()
@@ -293,15 +305,15 @@ class HttpLink(Link, Outlet):
 
     async def _follow(self, response: Any, request: JsonObject) -> None:
         """Read a request's stream, resuming it until the answer comes."""
-        cursor = Cursor()
+        # In a later session, the same event id could name another call's stream.
+        cursor, context = Cursor(), dict(self._context)
         while True:
             before, pause = cursor.last_id, True
             try:
                 await self._read(response, cursor, request)
             except self._http.failures:
-                pause = (
-                    cursor.last_id == before
-                )  # a break is tried at once, if it got anywhere
+                # A break is tried at once, if it got anywhere.
+                pause = cursor.last_id == before
             if not self._connection.awaits(request["id"]):
                 return
             if cursor.last_id is None or self._stateless:
@@ -310,37 +322,40 @@ class HttpLink(Link, Outlet):
                 )
             await asyncio.sleep(max(cursor.retry, 0.01) if pause else 0)
             try:
-                response = await self._get(cursor)
-            except (
-                HttpError
-            ) as refusal:  # the call may have run, so this is no lost session
+                response = await self._get(cursor, context)
+            except HttpError as refusal:
+                # The call may have run, so this must not pass for a lost session.
                 raise ConnectionClosed(
                     f"The stream cannot be resumed. {refusal}"
                 ) from None
 
     async def _listen(self) -> None:
         """Hold the stream of what belongs to no request, if the server has one."""
-        cursor, failures = Cursor(), 0
+        cursor, context = Cursor(), dict(self._context)
+        failures, offered = 0, False
         while True:
             try:
-                response = await self._get(cursor)
-                failures = 0
+                response = await self._get(cursor, context)
+                failures, offered = 0, True
                 await self._read(response, cursor, {})
             except self._breaks as error:
                 status, failures = getattr(error, "status", 500), failures + 1
-                if status == 404 and cursor.last_id and SESSION in self._context:
-                    self._standing = None
-                    with suppress(Exception):
-                        await self._renew(self._context[SESSION])
+                # A server that has no such stream may say 404 too.
+                if status == 404 and offered and SESSION in context:
+                    with suppress(
+                        Exception
+                    ):  # the next call tries again, and reports it
+                        await self._renew(context[SESSION])
                     return
-                if status < 500 and not cursor.last_id:
+                refused = status < 500 and status not in _PASSING
+                if refused and not cursor.last_id:
                     return
-                if status < 500 or isinstance(error, TooLarge):
+                if refused or isinstance(error, TooLarge):
                     cursor.last_id = None
             await asyncio.sleep(min(max(cursor.retry, 0.1) * 2 ** min(failures, 5), 30))
 
     async def _open_legacy(self) -> None:
-        response = await self._get(Cursor())
+        response = await self._get(Cursor(), self._context)
         events = read_events(
             response.content.iter_any(), Cursor(), self._connection.limits.message_bytes
         )

@@ -46,7 +46,9 @@ class Stream(Outlet):
         """Whether it outlives the requests that it answers."""
         self.events: deque[bytes] = deque()
         self.ended = False
-        self.answer: bytes | None = None
+        self.polled = False
+        """Whether its client comes back if the server hangs up."""
+        self._answered = False
         self.error: int | None = None
         self.reader: object | None = None
         self.retry: float | None = None
@@ -67,16 +69,23 @@ class Stream(Outlet):
         if line is not None:
             self.send(line)
         if not self.lasting:
-            self.answer, self.error = line, error
+            self._answered, self.error = line is not None, error
             self.end()
+
+    @property
+    def sole_answer(self) -> bytes | None:
+        """The answer, if it has come and nothing came before it."""
+        alone = self._answered and len(self.events) == 1 and not self._dropped
+        return self.events[0] if alone else None
 
     def end(self) -> None:
         self.ended = True
         self.wake()
 
     def hang_up(self, retry: float) -> None:
-        self.retry = None if self.lasting else retry
-        self.wake()
+        if self.polled:
+            self.retry = retry
+            self.wake()
 
     def wake(self) -> None:
         if self._news and not self._news.done():

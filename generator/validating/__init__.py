@@ -1,0 +1,1 @@
+"""Judges captured traffic, a line at a time, on the generated bindings."""

@@ -1,0 +1,113 @@
+"""Reads a recording, or plain messages one to a line."""
+
+import codecs
+from collections.abc import Iterable, Iterator
+from enum import Enum
+from itertools import chain
+from typing import Any, TypeAlias
+
+from ..errors import ToolError
+from ..generated._runtime.errors import ProtocolError, quote
+from ..generated._runtime.jsontext import parse
+from ..generated._runtime.table import Side
+from ..text import code
+from .rules import Fault
+
+FORMAT = 1
+End = Enum("End", "CLOSED")
+Entry: TypeAlias = tuple[int, str | None, Side | None, Any]
+"""A line's number, connection and sender, then JSON data, a Fault or End.CLOSED."""
+
+_LONGEST_EXCERPT = 60
+_CUT_SHORT = Fault("cut-short", "", "The capture ends in the middle of this line.")
+
+
+class Capture:
+    """One pass over a file. What is no traffic of a known kind raises ToolError."""
+
+    def __init__(self, stream: Iterable[bytes], path: str | None) -> None:
+        self.path = path
+        self.name = path or "standard input"
+        lines = (
+            (number, line.removeprefix(codecs.BOM_UTF8))
+            for number, line in enumerate(stream, 1)
+        )
+        self._lines: Iterator[tuple[int, bytes]] = (
+            (number, line) for number, line in lines if line and not line.isspace()
+        )
+        first = next(self._lines, None)
+        if first is None:
+            raise ToolError(f"{self.name} holds no messages")
+        self.is_recording = self._is_header(first[1])
+        if not self.is_recording:
+            self._lines = chain([first], self._lines)
+
+    def _is_header(self, line: bytes) -> bool:
+        if line.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raise ToolError(f"{self.name} is UTF-16: save it as UTF-8")
+        data = _read(line)
+        if not isinstance(data, dict) or "jsonrpc" in data:
+            return False
+        if "connection" in data:
+            raise ToolError(f"{self.name} is a recording that lacks its first line")
+        if data.get("recording") != "mcpgen":
+            return False
+        format = data.get("format")
+        if type(format) is not int or format != FORMAT:
+            later = type(format) is int and format > FORMAT
+            raise ToolError(
+                f"{self.name} is a recording of format {quote(format)}, and this "
+                f"mcpgen reads format {FORMAT}{': upgrade mcpgen' if later else ''}"
+            )
+        return True
+
+    def __iter__(self) -> Iterator[Entry]:
+        for number, line in self._lines:
+            data = _read(line)
+            if self.is_recording and data is not _CUT_SHORT:
+                yield self._record(number, data)
+            elif type(data) is dict and "recording" in data and self._is_header(line):
+                raise self._refusal(number, "a recording must start with this line")
+            else:
+                yield number, None, None, data
+
+    def _record(self, number: int, record: Any) -> Entry:
+        if type(record) is Fault:
+            raise self._refusal(number, record.text)
+        if (
+            type(record) is not dict
+            or type(link := record.get("connection")) is not str
+        ):
+            raise self._refusal(number, "a record must be an object with a connection")
+        if record.get("closed") is True:
+            return number, link, None, End.CLOSED
+        sender = record.get("sender")
+        if sender not in ("client", "server"):
+            raise self._refusal(
+                number, f'sender must be "client" or "server", not {quote(sender)}'
+            )
+        if "message" in record:
+            return number, link, sender, record["message"]
+        if type(text := record.get("text")) is not str:
+            raise self._refusal(number, "a record must have a message or a text")
+        return number, link, sender, _not_json(text)
+
+    def _refusal(self, number: int, reason: str) -> ToolError:
+        return ToolError(f"{self.name}:{number}: {reason}")
+
+
+def _read(line: bytes) -> Any:
+    try:
+        return parse(line)
+    except ProtocolError as error:
+        if "EOF while parsing" in error.message and not line.endswith(b"\n"):
+            return _CUT_SHORT
+        reason = error.message.partition(": ")[2].replace("line 1 ", "").rstrip(".")
+        return _not_json(line.decode(errors="backslashreplace"), f" ({reason})")
+
+
+def _not_json(text: str, reason: str = "") -> Fault:
+    excerpt = text.strip()
+    if len(excerpt) > _LONGEST_EXCERPT:
+        excerpt = f"{excerpt[:_LONGEST_EXCERPT]}..."
+    return Fault("not-json", "", f"This is not JSON{reason}: {code(excerpt)}.")

@@ -1,0 +1,57 @@
+"""Every rule of `mcpgen validate`, and what it reports. The ids are public."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..generated._runtime.table import Side
+from ..reporting import Level
+
+RULES: dict[str, Level] = {
+    "not-json": "breaking",
+    "invalid-message": "breaking",
+    "invalid-batch": "breaking",
+    "invalid-shape": "breaking",
+    "null-member": "breaking",
+    "missing-member": "breaking",
+    "invalid-meta-key": "breaking",
+    "wrong-sender": "breaking",
+    "method-from-another-revision": "breaking",
+    "content-from-another-revision": "breaking",
+    "not-initialized": "breaking",
+    "repeated-initialize": "breaking",
+    "reused-id": "breaking",
+    "unexpected-response": "breaking",
+    "unanswered-request": "warning",
+    "early-request": "warning",
+    "undeclared-capability": "warning",
+    "reserved-meta-key": "warning",
+    "unknown-method": "warning",
+    "unknown-revision": "warning",
+    "cut-short": "warning",
+    "member-from-another-revision": "info",
+    "too-many-open-requests": "info",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    rule: str
+    path: str
+    text: str
+    """A sentence, with every word of a peer's between backticks and printable."""
+    doubtful: bool = False
+    """Whether it may be no fault at all, which makes it a warning at most."""
+    once: bool = False
+    """Whether to say it only the first time on a connection."""
+
+    @property
+    def level(self) -> Level:
+        level = RULES[self.rule]
+        return "warning" if self.doubtful and level == "breaking" else level
+
+
+class Finding(NamedTuple):
+    line: int
+    connection: str | None
+    sender: Side | None
+    fault: Fault
