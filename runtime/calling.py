@@ -18,13 +18,12 @@ from .changes import (
 )
 from .codec import validate
 from .connection import CANCELLED, FOREVER, Connection, Hook, Limits, ready
-from .context import LOG_LEVEL, UPDATED, URIS, LogLevel
+from .context import LOG_LEVEL, TOOLS_CHANGED, UPDATED, URIS, LogLevel
 from .errors import (
     HEADER_MISMATCH,
     INTERNAL_ERROR,
     INVALID_REQUEST,
     METHOD_NOT_FOUND,
-    MISSING_CAPABILITY,
     ConnectionClosed,
     InvalidReply,
     NotNegotiated,
@@ -40,7 +39,6 @@ from .table import Side
 
 _MOST_CALLS = 1024
 _MOST_PAGES = 1000
-_MENDABLE = (HEADER_MISMATCH, MISSING_CAPABILITY, METHOD_NOT_FOUND)
 
 
 class Owner(Protocol):
@@ -82,6 +80,7 @@ class ClientSession:
         link.shake_hands, link.restore = self._shake_hands, self._restore
         self._level: LogLevel | None = None
         self._uris: set[str] = set()
+        self._task_support: dict[str, str | None] = {}
         self._room = asyncio.Semaphore(_MOST_CALLS)
         self._acknowledgements: dict[Id, asyncio.Future[JsonObject]] = {}
         self._streams: dict[str, tuple[Id, asyncio.Task[Any]]] = {}
@@ -230,26 +229,44 @@ class ClientSession:
         on_progress: Callable[[Any, str], None] | None = None,
     ) -> tuple[Any, str]:
         """Make one request, written in `source`. Return its result and that one's revision."""
-        try:
+        if method != "tools/call":
             return await self._call(method, params, source, timeout, on_progress)
-        except RemoteError as error:
-            if method != "tools/call" or error.code not in _MENDABLE:
-                raise
-            # With these errors the call did not run, so it may be made in another way.
-            if error.code == HEADER_MISMATCH:
-                await self.find_tool(params["name"])  # its schema names the headers
-            else:
-                from .tasks.following import as_task, is_insisted_on
-
-                augmented = (
-                    await as_task(self, params, source)
-                    if is_insisted_on(self, error, params)
-                    else None
-                )
-                if augmented is None:
+        if "tasks" not in self.agreement.capabilities or not await self._needs_task(
+            params
+        ):
+            try:
+                return await self._call(method, params, source, timeout, on_progress)
+            except RemoteError as error:
+                # With these errors the call did not run, so it may be made in another way.
+                if error.code == HEADER_MISMATCH:
+                    await self.find_tool(params["name"])  # its schema names the headers
+                    return await self._call(
+                        method, params, source, timeout, on_progress
+                    )
+                if not dig(error.data, "requiredCapabilities", "extensions"):
                     raise
-                params, source = augmented, self.revision
+                from .tasks import is_demanded
+
+                if not is_demanded(error, self.agreement.capabilities):
+                    raise
+        from .tasks.following import as_task
+
+        if augmented := await as_task(self, params, source):
+            params, source = augmented, self.revision
         return await self._call(method, params, source, timeout, on_progress)
+
+    async def _needs_task(self, params: JsonObject) -> bool:
+        if self.stateless or "task" in params:
+            return False
+        return await self.task_support(params.get("name")) == "required"
+
+    async def task_support(self, name: Any) -> str | None:
+        """Return what the list of tools says about running one as a core task."""
+        if name not in self._task_support:
+            with suppress(RemoteError):  # a tool may be callable without a list
+                if tool := as_data(await self.find_tool(name)):
+                    self._task_support[name] = dig(tool, "execution", "taskSupport")
+        return self._task_support.get(name)
 
     async def find_tool(self, name: str) -> Any:
         cursor: JsonObject = {}
@@ -473,6 +490,8 @@ class ClientSession:
         typed, revision = self.interpreter.read_call(
             notification, self._speaking(), "server"
         )
+        if method == TOOLS_CHANGED:
+            self._task_support.clear()
         if method == ACKNOWLEDGED:
             waiting = self._acknowledgements.get(dig(params, "_meta", SUBSCRIPTION_ID))
             if waiting and not waiting.done():

@@ -23,10 +23,11 @@ LOG_LEVELS = get_args(LogLevel)
 LOG_LEVEL = "io.modelcontextprotocol/logLevel"
 LOG = "notifications/message"
 
+TOOLS_CHANGED = "notifications/tools/list_changed"
 UPDATED = "notifications/resources/updated"
 URIS = "resourceSubscriptions"
 FILTERS = {
-    "notifications/tools/list_changed": "toolsListChanged",
+    TOOLS_CHANGED: "toolsListChanged",
     "notifications/prompts/list_changed": "promptsListChanged",
     "notifications/resources/list_changed": "resourcesListChanged",
     UPDATED: URIS,

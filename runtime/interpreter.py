@@ -81,7 +81,7 @@ class Interpreter:
                 raise
             fault = error
         # Real peers send what only a later revision allows, and mean it.
-        mended = _with_plain_form_fields(data)
+        mended = _with_ttl(_with_plain_form_fields(data))
         for later in self.catalog.handshakes:
             if later >= revision:
                 try:
@@ -130,6 +130,13 @@ class Interpreter:
 def _general(text: str) -> str:
     """Leave out indexes, so that one kind of thing is said once."""
     return re.sub(r"\[[0-9]+\]", "[]", text)
+
+
+def _with_ttl(data: Any) -> Any:
+    """The Python SDK leaves out a task's `ttl` where it should be null."""
+    if dig(data, "task", "taskId"):
+        return data | {"task": _with_ttl(data["task"])}
+    return {"ttl": None} | data if dig(data, "taskId") else data
 
 
 def _with_plain_form_fields(data: Any) -> Any:

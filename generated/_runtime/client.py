@@ -19,7 +19,7 @@ from .calling import ClientSession, connect
 from .catalog import Catalog
 from .child import Child, Command
 from .connection import Hook, Limits
-from .context import FILTERS, LOG, UPDATED, LogLevel
+from .context import FILTERS, LOG, TOOLS_CHANGED, UPDATED, LogLevel
 from .errors import (
     INTERNAL_ERROR,
     INVALID_PARAMS,
@@ -49,7 +49,6 @@ Callback: TypeAlias = Callable[[Params], Awaitable[Result] | Result]
 Target: TypeAlias = "Service | Command | Http | str | Sequence[str | os.PathLike[str]]"
 
 _DECLARED = {"elicitation": {"form": {}}, "roots": {"listChanged": True}}
-_TOOLS_CHANGED = "notifications/tools/list_changed"
 
 
 def reaching(target: Target) -> tuple[Callable[[], Link], bool]:
@@ -386,7 +385,7 @@ class Client:
             if isinstance(notification, dict)
             else notification.method
         )
-        if method == _TOOLS_CHANGED:
+        if method == TOOLS_CHANGED:
             self._tools = None
         if callback := self._callbacks.get(method):
             self._tell(callback, notification, revision)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, overload
 from . import jsontext
 from .changes import SUBSCRIBE, UNSUBSCRIBE
 from .connection import Hook, Limits
-from .context import UPDATED, Context
+from .context import TOOLS_CHANGED, UPDATED, Context
 from .errors import INVALID_PARAMS, METHOD_NOT_FOUND, ProtocolError, quote
 from .http.headers import mirrored_arguments
 from .interpreter import as_data, declares, translator_of
@@ -167,7 +167,7 @@ class Server(Service):
     # Announcing changes
 
     async def tools_changed(self) -> None:
-        await self.audience.announce("notifications/tools/list_changed")
+        await self.audience.announce(TOOLS_CHANGED)
 
     async def prompts_changed(self) -> None:
         await self.audience.announce("notifications/prompts/list_changed")

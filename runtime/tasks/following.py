@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, Any
 from ..connection import FOREVER
 from ..errors import (
     INVALID_PARAMS,
-    METHOD_NOT_FOUND,
     InvalidReply,
     ProtocolError,
     RemoteError,
 )
 from ..interpreter import as_data
-from ..negotiation import JsonObject, dig
-from . import FINAL, IDENTIFIER, extension_of, offered
+from ..negotiation import JsonObject
+from . import FINAL, extension_of, offered
 
 if TYPE_CHECKING:
     from ..calling import ClientSession
@@ -41,22 +40,8 @@ async def as_task(
     params = session.respell("tools/call", params, source)
     if session.stateless:
         return extension_of(session.catalog).declaring(session, params)
-    support = dig(
-        as_data(await session.find_tool(params["name"])), "execution", "taskSupport"
-    )
+    support = await session.task_support(params["name"])
     return {"task": {}} | params if support in ("optional", "required") else None
-
-
-def is_insisted_on(
-    session: "ClientSession", error: RemoteError, params: JsonObject
-) -> bool:
-    """Say whether an error may mean that a tool runs only as a task."""
-    if session.stateless:
-        return (
-            dig(error.data, "requiredCapabilities", "extensions", IDENTIFIER)
-            is not None
-        )
-    return error.code == METHOD_NOT_FOUND and "task" not in params
 
 
 class RemoteTask:

@@ -194,11 +194,15 @@ class Tasks:
     # Requests about tasks
 
     async def respond(self, context: Context) -> JsonObject:
-        method, params = context.message["method"], context.message.get("params")
+        method, params = context.message["method"], context.message.get("params") or {}
         if context.stateless:
             extension = extension_of(context.session.catalog)
             extension.demand(context)
-            extension.params(method, params)
+            # Answers are checked against their questions; those to none are ignored.
+            answering = isinstance(dig(params, "inputResponses"), dict)
+            extension.params(
+                method, params | {"inputResponses": {}} if answering else params
+            )
         elif (
             method not in ("tasks/get", "tasks/result", "tasks/cancel")
             or not context.typed

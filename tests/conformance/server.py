@@ -407,5 +407,54 @@ def complete(
     return mcp.CompleteResult(completion=mcp.Completion(values=words))
 
 
+# Tasks
+
+
+@server.tool
+def greet(name: str = "World") -> str:
+    """Answer at once."""
+    return f"Hello, {name}!"
+
+
+@server.tool(task=True)
+async def slow_compute(seconds: float = 0, label: str = "") -> str:
+    """Take some time."""
+    await asyncio.sleep(seconds)
+    return f"Computed {label}."
+
+
+@server.tool(task="required")
+async def failing_job() -> str:
+    """Fail as a tool."""
+    await asyncio.sleep(PAUSE)
+    raise mcp.ToolError("The job failed.")
+
+
+@server.tool(task=True)
+def protocol_error_job() -> str:
+    """Fail as a request."""
+    raise mcp.ProtocolError(-32603, "The job broke down.")
+
+
+@server.tool(task=True)
+def confirm_delete(context: mcp.Context, filename: str = "") -> str:
+    """Ask once."""
+    return ask(
+        context, confirm=form(f"Delete {filename}?", confirm={"type": "boolean"})
+    )
+
+
+@server.tool(task=True)
+def multi_input(context: mcp.Context) -> str:
+    """Ask twice at once."""
+    return ask(context, name=NAME, colour=form("Which colour?", colour=STRING))
+
+
+@server.tool(task="required", prepare=lambda context: ask(context, user_name=NAME))
+def test_tool_with_task(context: mcp.Context) -> str:
+    """Ask before the task is made."""
+    return ask(context, user_name=NAME)
+
+
 if __name__ == "__main__":
     server.run_http(int(sys.argv[1]))

@@ -16,7 +16,9 @@ pytestmark = [pytest.mark.interop, pytest.mark.usefixtures("project")]
 
 SUITE = "@modelcontextprotocol/conformance@0.2.0-alpha.12"
 FIXTURES = spec.ROOT / "tests/conformance"
-NOT_IMPLEMENTED = ("tasks-", "auth/")
+NOT_IMPLEMENTED = ("auth/",)
+UNWRITTEN = ("tasks-status-notifications",)
+"""Scenarios that the suite skips for every server."""
 
 
 def check_suite(side, requirements, count, *options):
@@ -36,7 +38,8 @@ def check_suite(side, requirements, count, *options):
             continue
         ran.add(file.parent)
         checks = json.loads(file.read_text())
-        assert any(check["status"] == "SUCCESS" for check in checks), (name, checks)
+        passed = any(check["status"] == "SUCCESS" for check in checks)
+        assert passed != (name in UNWRITTEN), (name, checks)
         faults += [
             (name, c)
             for c in checks
@@ -50,7 +53,7 @@ def check_suite(side, requirements, count, *options):
 
 # The counts are of the required scenarios and the unscored ones.
 @pytest.mark.parametrize(
-    ("requirements", "count"), [("2025-11-25", 30 + 3), ("2026-07-28", 37 + 3)]
+    ("requirements", "count"), [("2025-11-25", 30 + 3), ("2026-07-28", 37 + 13)]
 )
 def test_the_server_conforms(requirements, count):
     with listening(sys.executable, FIXTURES / "server.py") as server:

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..catalog import Catalog
 from ..context import Context
+from ..errors import MISSING_CAPABILITY, RemoteError
 from ..extensions import Extension
 from ..negotiation import JsonObject, dig
 
@@ -26,6 +27,16 @@ def offered(capabilities: JsonObject) -> bool:
     """Say whether a server runs tool calls as tasks, in either form."""
     core: Any = dig(capabilities, "tasks", "requests", "tools", "call")
     return core is not None or dig(capabilities, "extensions", IDENTIFIER) is not None
+
+
+def is_demanded(error: RemoteError, capabilities: JsonObject) -> bool:
+    """Say whether an error means that a tool runs only under the extension."""
+    wanted = dig(error.data, "requiredCapabilities", "extensions", IDENTIFIER)
+    return (
+        error.code == MISSING_CAPABILITY
+        and wanted is not None
+        and offered(capabilities)
+    )
 
 
 def declaring(capabilities: JsonObject, catalog: Catalog, revision: str) -> JsonObject:
