@@ -5,7 +5,7 @@ from importlib import import_module
 
 from .harness import Row, prepare
 
-SUITES = ("codec", "commands", "stdio", "bridge", "http", "validate")
+SUITES = ("codec", "commands", "stdio", "bridge", "http", "validate", "snapshots")
 
 
 def amount(value: float, unit: str) -> str:

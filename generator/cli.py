@@ -4,11 +4,12 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from . import __version__
 from .commands.target import target_options
 from .errors import ToolError
-from .reporting import fail_on_option, format_option
+from .reporting import report_options
 from .text import printable
 
 
@@ -119,10 +120,17 @@ def build(
         raise SystemExit(1)
 
 
+_ignore_option = click.option(
+    "--ignore",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="FILE",
+    help="A TOML file of accepted findings.",
+)
+
+
 @main.command()
 @click.argument("old")
 @click.argument("new")
-@format_option
 @click.option(
     "--role",
     type=click.Choice(["client", "server"]),
@@ -135,18 +143,13 @@ def build(
     metavar="NAME",
     help="Keep only what reaches this method; repeat for more.",
 )
-@fail_on_option
-@click.option(
-    "--ignore",
-    type=click.Path(path_type=Path, readable=False),
-    metavar="FILE",
-    help="A TOML file of accepted findings.",
-)
+@report_options()
+@_ignore_option
 def diff(old: str, new: str, **reporting: Any) -> None:
-    """Show what changes between two revisions, and whom it breaks.
+    """Show what changes between two revisions or snapshots, and whom it breaks.
 
     OLD and NEW are each a bundled date or [DATE=]SOURCE, where SOURCE is a path, a URL
-    or upstream:NAME[@REF].
+    or upstream:NAME[@REF]. Or both are files of `mcpgen snapshot`.
 
     \b
     Examples:
@@ -201,8 +204,7 @@ def bridge(**options: Any) -> None:
     metavar="DATE",
     help="The revision to judge by.  [default: what the traffic says]",
 )
-@format_option
-@fail_on_option
+@report_options()
 def validate(file: str, revision: str | None, format: str, fail_on: str) -> None:
     """Find the faults in captured traffic.
 
@@ -217,4 +219,79 @@ def validate(file: str, revision: str | None, format: str, fail_on: str) -> None
     from .commands import validate as command
 
     if not command.validate(file, revision, format, fail_on):
+        raise SystemExit(1)
+
+
+@main.command()
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path, readable=False),
+    default="mcp-snapshot.json",
+    show_default=True,
+    metavar="FILE",
+    help="The snapshot.",
+)
+@click.option(
+    "--check", is_flag=True, help="Write nothing; report how the server differs."
+)
+@report_options(fail_on="any")
+@_ignore_option
+@target_options
+def snapshot(
+    out: Path, check: bool, url: str | None, command: tuple[str, ...], **reporting: Any
+) -> None:
+    """Record a server's tools, prompts, resources and templates. No tool is called.
+
+    \b
+    Examples:
+      mcpgen snapshot -- python server.py
+      mcpgen snapshot --check --url http://127.0.0.1:8000/mcp
+
+    --format, --fail-on and --ignore go with --check.
+    """
+    from .commands import snapshot as work
+    from .commands.diff import Reporting
+    from .commands.target import reach
+
+    target, wanted = reach(url, command), Reporting(**reporting)
+    if not check:
+        # A gate that lacks its --check would overwrite the snapshot, and pass.
+        source_of = click.get_current_context().get_parameter_source
+        if any(source_of(n) is ParameterSource.COMMANDLINE for n in reporting):
+            raise ToolError("--format, --fail-on and --ignore need --check")
+        work.write(target, out, say)
+    elif not work.check(target, out, wanted):
+        raise SystemExit(1)
+
+
+@main.command()
+@click.argument("snapshot")
+@click.option(
+    "--bindings",
+    required=True,
+    metavar="PACKAGE",
+    help="The name by which the module imports the package of `mcpgen build`.",
+)
+@click.option(
+    "--out",
+    required=True,
+    type=click.Path(path_type=Path, readable=False),
+    metavar="FILE",
+    help="The module to write.",
+)
+@click.option(
+    "--check", is_flag=True, help="Write nothing; exit 1 with a diff on drift."
+)
+def stubs(snapshot: str, bindings: str, out: Path, check: bool) -> None:
+    """Write a module with a typed method for each tool of a snapshot.
+
+    \b
+    Example:
+      mcpgen stubs mcp-snapshot.json --bindings mcp_bindings --out kettle.py
+    """
+    from .commands import stubs as command
+
+    if not check:
+        command.write(snapshot, bindings, out, say)
+    elif not command.check(snapshot, bindings, out, say):
         raise SystemExit(1)

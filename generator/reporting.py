@@ -1,7 +1,7 @@
 """What the commands that report findings share: levels, options and escaping."""
 
-from collections.abc import Mapping
-from typing import Literal, TypeAlias
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, TypeAlias
 
 import click
 
@@ -16,20 +16,24 @@ FAILING = {"breaking": LEVELS[:1], "warning": LEVELS[:2], "any": LEVELS, "never"
 
 _COMMANDS = {"breaking": "error", "warning": "warning", "info": "notice"}
 
-format_option = click.option(
-    "--format",
-    type=click.Choice(["text", "markdown", "json", "github"]),
-    default="text",
-    show_default=True,
-    help="How to write the findings.",
-)
-fail_on_option = click.option(
-    "--fail-on",
-    type=click.Choice(list(FAILING)),
-    default="breaking",
-    show_default=True,
-    help="The least serious finding that exits 1.",
-)
+
+def report_options(fail_on: str = "breaking") -> Callable[[Any], Any]:
+    """Give a command `--format` and `--fail-on`."""
+    format = click.option(
+        "--format",
+        type=click.Choice(["text", "markdown", "json", "github"]),
+        default="text",
+        show_default=True,
+        help="How to write the findings.",
+    )
+    level = click.option(
+        "--fail-on",
+        type=click.Choice(list(FAILING)),
+        default=fail_on,
+        show_default=True,
+        help="The least serious finding that exits 1.",
+    )
+    return lambda function: format(level(function))
 
 
 def totals(counts: Mapping[Level, int]) -> str:

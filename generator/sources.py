@@ -111,6 +111,13 @@ def decode_text(data: bytes, label: object) -> str:
         raise ToolError(f"{label} is not UTF-8 at byte {error.start}") from None
 
 
+def existing_text(path: Path) -> str:
+    """Return the text of a file that is about to be replaced, if there is one."""
+    if path.exists() and not path.is_file():
+        raise ToolError(f"{path} is not a file")
+    return decode_text(path.read_bytes(), path) if path.exists() else ""
+
+
 def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(decode_text(path.read_bytes(), path))

@@ -1,4 +1,4 @@
-"""`mcpgen diff`: what changes between two revisions, and whom it breaks."""
+"""`mcpgen diff`: what changes between two revisions or snapshots, and whom it breaks."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,12 +9,14 @@ from ..diffing.findings import Finding, merge_causes, merge_repeats
 from ..diffing.formats import FORMATS
 from ..diffing.ignoring import read_entries, sift
 from ..diffing.python import PythonDiff
+from ..diffing.snapshots import snapshot_changes
 from ..diffing.wire import WireDiff
 from ..errors import ToolError
 from ..reading.revision import Revision, load
 from ..reporting import FAILING
-from ..sources import Request
-from ..text import printable
+from ..snapshots import LISTINGS, is_snapshot, read_snapshot
+from ..sources import Request, Source
+from ..text import listed, printable
 
 
 @dataclass(frozen=True)
@@ -29,12 +31,24 @@ class Reporting:
 def diff(old: str, new: str, reporting: Reporting) -> bool:
     """Print the changes. Return whether they pass."""
     requests = [Request.parse(text, needs_date=False) for text in (old, new)]
-    before, after = (load(request.fetch()) for request in requests)
+    sources = [request.fetch() for request in requests]
+    title = " to ".join(request.label for request in requests)
+    if any(map(is_snapshot, sources)):
+        return _diff_snapshots(title, sources, reporting)
+    before, after = map(load, sources)
     for method in reporting.methods:
         if method not in before.methods and method not in after.methods:
             raise ToolError(f"neither revision has the method {method}")
-    title = " to ".join(request.label for request in requests)
     return report(title, revision_changes(before, after), reporting)
+
+
+def _diff_snapshots(title: str, sources: list[Source], reporting: Reporting) -> bool:
+    if reporting.role == "server":
+        raise ToolError("snapshots are judged for the caller: leave out --role server")
+    methods = sorted({listing.uses for listing in LISTINGS})
+    if not {*reporting.methods} <= {*methods}:
+        raise ToolError(f"for snapshots, --method is {listed(methods)}")
+    return report(title, snapshot_changes(*map(read_snapshot, sources)), reporting)
 
 
 def revision_changes(old: Revision, new: Revision) -> list[Finding]:

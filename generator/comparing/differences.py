@@ -159,7 +159,9 @@ def _of_bounds(
         for n in vars(arm).values()
         if type(n) is int and n >= LONGEST_SAMPLE
     ]
-    if huge and not (lost or gained) and bounds(old) != bounds(new):
+    # Under a pattern, the probes may hold no match of the length that matters.
+    patterned = any(isinstance(arm, String) and arm.pattern for arm in (*old, *new))
+    if (huge or patterned) and not (lost or gained) and bounds(old) != bounds(new):
         yield Difference("undecided", text)
 
 

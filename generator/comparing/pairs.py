@@ -30,7 +30,7 @@ from ..text import code, listed
 from . import differences
 from .arms import arms_by_kind, match_arms
 from .differences import Difference
-from .values import NoValue, Values
+from .values import LONGEST_SAMPLE, NoValue, Values
 
 _DEFINITION = re.compile(r'(?<="#/)(?:\$defs|definitions)/([^"/]+)')
 
@@ -204,6 +204,8 @@ class Comparison:
         if edge.kind == "unread":
             raise NoValue
         if edge.kind == "item" and isinstance(parent, Array):
+            if (parent.min_items or 1) > LONGEST_SAMPLE:
+                raise NoValue
             return [value] * (parent.min_items or 1)
         if edge.kind == "arm":
             return value

@@ -33,8 +33,11 @@ class Root:
 
 
 def judge(
-    comparison: Comparison, roots: Mapping[Pair, list[Root]]
+    comparison: Comparison,
+    roots: Mapping[Pair, list[Root]],
+    audience: frozenset[str] = frozenset(OTHER_SIDE),
 ) -> Iterator[Finding]:
+    """What can break only a side outside `audience` is mere information."""
     for pair in comparison.pairs.values():
         if pair.differences:
             ways = [
@@ -44,7 +47,7 @@ def judge(
             ]
             ways.sort(key=lambda way: (way[0].rank, len(way[1])))
             for difference in pair.differences:
-                yield _judge(comparison, pair, difference, ways)
+                yield _judge(comparison, pair, difference, ways, audience)
 
 
 def _judge(
@@ -52,6 +55,7 @@ def _judge(
     pair: Pair,
     difference: Difference,
     ways: list[tuple[Root, list[Edge]]],
+    audience: frozenset[str],
 ) -> Finding:
     kind, text = difference.kind, difference.text
     gone = kind.endswith("member-removed")
@@ -66,6 +70,9 @@ def _judge(
     def victims(root: Root) -> frozenset[str]:
         return frozenset(OTHER_SIDE[w] for w in root.writers) if side else root.writers
 
+    at_risk = frozenset().union(*(victims(root) for root, _ in ways))
+    if at_risk and not at_risk & audience:
+        return Finding(kind, "info", path, text, methods)
     broken: frozenset[str] = frozenset()
     examples = []
     for root, route in ways:
@@ -78,7 +85,6 @@ def _judge(
             broken |= victims(root)
     if examples:
         return Finding(kind, "breaking", path, text, methods, broken, *examples[0])
-    at_risk = frozenset().union(*(victims(root) for root, _ in ways))
     text += ", but no message was found that proves a break"
     return Finding(kind, "warning", path, text, methods, at_risk)
 

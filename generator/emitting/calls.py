@@ -10,6 +10,7 @@ from ..runtime.catalog import module_name
 from ..shapes import (
     Array,
     Boolean,
+    Definitions,
     Enum,
     Null,
     Number,
@@ -105,10 +106,7 @@ def homes(revisions: Sequence[Revision], api: str) -> dict[str, Revision]:
 def describe_surface(revisions: Sequence[Revision], api: str) -> Surface:
     calls, callbacks, handlers, progress = [], [], [], "Any"
     taken = set(_TAKEN_METHODS)
-    spellers = {
-        revision.date: _Speller(revision, module_name(revision.date))
-        for revision in revisions
-    }
+    spellers = {revision.date: _speller_of(revision) for revision in revisions}
     for method, home in homes(revisions, api).items():
         row, speller = home.methods[method], spellers[home.date]
         if method == "notifications/progress":
@@ -137,13 +135,13 @@ def describe_surface(revisions: Sequence[Revision], api: str) -> Surface:
 def describe_extension(revision: Revision) -> list[tuple[Call, tuple[str, ...]]]:
     """Return the call of each of an extension's methods, with who sends it."""
     speller, taken, calls = (
-        _Speller(revision, "models"),
+        _speller_of(revision, "models"),
         {*_TAKEN_METHODS, "models"},
         [],
     )
     for method, row in revision.methods.items():
         taken.add(name := unique(_name_of(row), taken))
-        calls.append((speller.call(method, name, row), row.senders))
+        calls.append((speller.call(method, name, row, extension=True), row.senders))
     return calls
 
 
@@ -151,19 +149,24 @@ def _name_of(row: Method) -> str:
     return snake_case(row.message.removesuffix("Request").removesuffix("Notification"))
 
 
-class _Speller:
-    """Writes a revision's shapes as annotations for a module outside it."""
+def _speller_of(revision: Revision, module: str = "") -> "Speller":
+    module, names = module or module_name(revision.date), class_names(
+        revision.definitions
+    )
+    return Speller(revision.definitions, {k: f"{module}.{v}" for k, v in names.items()})
 
-    def __init__(self, revision: Revision, module: str) -> None:
-        self._definitions = revision.definitions
-        self._module = module
-        self._extension = module == "models"
-        self._names = class_names(revision.definitions)
+
+class Speller:
+    """Writes shapes as annotations, with each definition as `names` has it."""
+
+    def __init__(self, definitions: Definitions, names: dict[str, str]) -> None:
+        self._definitions = definitions
+        self._names = names
 
     def type(self, shape: Shape | None) -> str:
         match shape:
             case Ref():
-                return f"{self._module}.{self._names[shape.name]}"
+                return self._names[shape.name]
             case Array():
                 return f"list[{self.type(shape.items)}]"
             case Object() | None:
@@ -176,12 +179,14 @@ class _Speller:
                 return "int" if shape.integer else "float"
         return {String: "str", Boolean: "bool", Null: "None"}.get(type(shape), "Any")
 
-    def call(self, method: str, name: str, row: Method) -> Call:
+    def call(
+        self, method: str, name: str, row: Method, extension: bool = False
+    ) -> Call:
         params = resolve(row.params, self._definitions) if row.params else None
         parameters = []
         if isinstance(params, Object):
             for key, field in field_names(params, _TAKEN_PARAMETERS).items():
-                if key not in (["_meta"] if self._extension else _SESSIONS_MEMBERS):
+                if key not in (["_meta"] if extension else _SESSIONS_MEMBERS):
                     member = params.members[key]
                     parameters.append(
                         Parameter(field, key, self.type(member.shape), member.required)
@@ -192,14 +197,14 @@ class _Speller:
             name,
             self.type(row.params),
             " | ".join(
-                self.type(Ref(r)) for r in row.results[: None if self._extension else 1]
+                self.type(Ref(r)) for r in row.results[: None if extension else 1]
             )
             or None,
             sorted(positional, key=lambda parameter: not parameter.required),
             [parameter for parameter in parameters if parameter not in positional],
             self._items(row),
             self._definitions[row.message].description,
-            self._extension
+            extension
             and isinstance(params, Union)
             and all(isinstance(arm, Ref) for arm in params.arms),
         )

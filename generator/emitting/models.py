@@ -72,11 +72,12 @@ class Models:
 def emit_models(
     definitions: Definitions,
     names: dict[str, str],
-    added_in: AddedIn,
+    added_in: AddedIn | None = None,
     borrowed: Collection[str] = (),
 ) -> Models:
     """Write a model or an alias for each definition, under its name in `names`.
 
+    Without `added_in` they are no part of the protocol, and nothing optional is filled in.
     Those that are `borrowed` are only referred to: the caller imports them.
     """
     plan = _Plan(definitions, names, added_in)
@@ -135,7 +136,7 @@ class _Plan:
     """Makes the library's schema of each definition, and the rest of its layout."""
 
     def __init__(
-        self, definitions: Definitions, names: dict[str, str], added_in: AddedIn
+        self, definitions: Definitions, names: dict[str, str], added_in: AddedIn | None
     ) -> None:
         self.layouts: defaultdict[str, dict[str, Any]] = defaultdict(dict)
         self.uses = {"Model"}
@@ -143,7 +144,8 @@ class _Plan:
         self._definitions = definitions
         self._names = names
         self._class_names = set(names.values())
-        self._added_in = added_in
+        self._of_protocol = added_in is not None
+        self._added_in: AddedIn = added_in or (lambda name, member: None)
         # 2024-11-05 has a definition of this name.
         self._annotated = (
             "typing.Annotated" if "Annotated" in self._class_names else "Annotated"
@@ -205,7 +207,7 @@ class _Plan:
 
     def _class(self, name: str, shape: Object) -> dict[str, Any]:
         fields = field_names(shape, self._class_names)
-        assumed = assumed_values(shape, self._definitions)
+        assumed = assumed_values(shape, self._definitions) if self._of_protocol else {}
         class_added = self._added_in(name, None)
         properties, layouts = {}, {}
         for key, member in shape.members.items():
@@ -240,7 +242,8 @@ class _Plan:
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         shape, default = member.shape, None
         resolved = resolve(shape, self._definitions)
-        if isinstance(resolved, Enum) and len(resolved.choices) == 1:
+        filled_in = member.required or self._of_protocol
+        if filled_in and isinstance(resolved, Enum) and len(resolved.choices) == 1:
             shape, default = resolved, repr(resolved.values[0])
         elif assumed is not None:
             default = repr(assumed)
@@ -259,7 +262,7 @@ class _Plan:
         ]
         if member.required:
             schema = self._type(shape)
-        elif shape.description == FROM_ENVELOPE and default is None:
+        elif filled_in and shape.description == FROM_ENVELOPE and default is None:
             return self._type(shape), {
                 "marks": self._annotating([self._use("FromEnvelope")])
             }

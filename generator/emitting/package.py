@@ -34,9 +34,9 @@ _IMPORTS = [
         "typing_extensions": "TypeAliasType",
     },
     {
-        ".._runtime.fields": "ExactLiteral FromEnvelope Integer Json MostSpecific Number "
+        "._runtime.fields": "ExactLiteral FromEnvelope Integer Json MostSpecific Number "
         "ReadAsFirst needs_one_of raised_to",
-        ".._runtime.model": "Model",
+        "._runtime.model": "Model",
     },
 ]
 _STYLE = black.Mode(target_versions={TargetVersion.PY311})
@@ -74,7 +74,7 @@ def _top_files(
     home_of = {} if options.models_only else homes(revisions, options.api)
     rows = [row for r in revisions for row in r.methods.items() if row[0] in home_of]
     files = {
-        "__init__.py": _python(
+        "__init__.py": render_python(
             "package.py",
             api=options.api,
             handshakes={
@@ -101,7 +101,7 @@ def _top_files(
         )
     }
     if not options.models_only:
-        files["_sessions.py"] = _python(
+        files["_sessions.py"] = render_python(
             "sessions.py",
             modules=sorted({module_name(home.date) for home in home_of.values()}),
             surface=describe_surface(revisions, options.api),
@@ -112,7 +112,9 @@ def _top_files(
 def _plan_files(revision: Revision, others: Sequence[Revision]) -> Part:
     derived = derive_plans(revision, others)
     dates = [other.date for other in others]
-    text = _python("plans.py", date=revision.date, others=dates, plans=derived.plans)
+    text = render_python(
+        "plans.py", date=revision.date, others=dates, plans=derived.plans
+    )
     return {f"{module_name(revision.date)}/plans.py": text}, derived.unruled
 
 
@@ -125,19 +127,12 @@ def _models_file(
     lender: str = "",
 ) -> str:
     models = emit_models(definitions, names, added, borrowed)
-    imports = [
-        [
-            (module, used)
-            for module, offered in group.items()
-            if (used := [name for name in offered.split() if name in models.uses])
-        ]
-        for group in _IMPORTS
-    ]
+    imports = imports_of(models.uses, ".")
     # Spelled with `as`, so that type checkers let the tables and users have them too.
     lent = sorted((names[name] for name in borrowed), key=str.lower)
     imports[-1] += [(lender, [f"{name} as {name}"]) for name in lent]
     qualified = "typing" in models.uses
-    return _python(
+    return render_python(
         "models.py",
         title=title,
         imports=imports,
@@ -163,7 +158,7 @@ def _revision_files(revision: Revision) -> Part:
     ]
     return {
         f"{folder}/models.py": _models_file(title, python_view(revision), names, added),
-        f"{folder}/__init__.py": _python(
+        f"{folder}/__init__.py": render_python(
             "revision.py",
             date=revision.date,
             envelopes=envelopes,
@@ -188,7 +183,7 @@ def _extension_files(extension: Extension, sessions: bool) -> Part:
             extension.borrowed,
             lender,
         ),
-        f"{extension.name}/__init__.py": _python(
+        f"{extension.name}/__init__.py": render_python(
             "extension.py",
             extension=extension,
             sessions=sessions,
@@ -198,10 +193,27 @@ def _extension_files(extension: Extension, sessions: bool) -> Part:
     }, []
 
 
+def imports_of(uses: set[str], package: str) -> list[list[tuple[str, list[str]]]]:
+    """Group the imports of models, for a module that reaches the runtime in `package`."""
+    return [
+        [
+            (package + module if module.startswith(".") else module, used)
+            for module, offered in group.items()
+            if (used := [name for name in offered.split() if name in uses])
+        ]
+        for group in _IMPORTS
+    ]
+
+
 def _summary(description: str, indent: int = 8) -> str:
     """Write the first paragraph of a description as a method's docstring."""
-    text = docstring(" ".join(description.strip().split("\n\n")[0].split()))
-    return format_docstring(text, indent, use_single_line_docstring=True)
+    return _method_doc(" ".join(description.strip().split("\n\n")[0].split()), indent)
+
+
+def _method_doc(description: str, indent: int = 8) -> str:
+    return format_docstring(
+        docstring(description), indent, use_single_line_docstring=True
+    )
 
 
 @cache
@@ -214,12 +226,13 @@ def _templates() -> jinja2.Environment:
     )
     environment.filters |= {
         "literal": ascii,
+        "method_doc": _method_doc,
         "module": module_name,
         "summary": _summary,
     }
     return environment
 
 
-def _python(template: str, **values: Any) -> str:
+def render_python(template: str, banner: str = BANNER, **values: Any) -> str:
     source = _templates().get_template(f"{template}.jinja2").render(values)
-    return black.format_str(BANNER + source, mode=_STYLE)
+    return black.format_str(banner + source, mode=_STYLE)

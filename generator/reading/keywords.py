@@ -253,12 +253,29 @@ class Reader:
             return arms
         if keyword == "anyOf":
             return [_needs_one_of(value) or union(arms)]
-        if all(
+        if self._are_tagged(value) or all(
             intersect(*pair, self._lookup) == NOTHING for pair in combinations(arms, 2)
         ):
             return [union(arms)]
         self._unread.append(f"{pointer}/oneOf")
         return [Unread(union(arms), {"oneOf": "its arms overlap"})]
+
+    def _are_tagged(self, arms: list[Any]) -> bool:
+        """Say whether a constant tells objects apart, without reading what may recur."""
+        tags: dict[str, set[str]] = {}
+        try:
+            for arm in arms:
+                if _is_local(arm.get("$ref")):
+                    arm = self._find(unquote(arm["$ref"]))
+                if arm["type"] != "object" or "$ref" in arm:
+                    return False
+                for key in arm["required"]:
+                    member = arm["properties"][key]
+                    if isinstance(member.get("const"), str) and "$ref" not in member:
+                        tags.setdefault(key, set()).add(member["const"])
+        except (AttributeError, LookupError, TypeError, ValueError):
+            return False
+        return any(len(values) == len(arms) for values in tags.values())
 
     def _reference(self, target: str, pointer: str) -> Shape:
         if not _is_local(target):
@@ -349,7 +366,8 @@ def _needs_one_of(arms: list[Any]) -> Shape | None:
     """Read an `anyOf` whose arms each only require one member."""
     names = [arm.get("required") if isinstance(arm, dict) else None for arm in arms]
     if len(arms) < 2 or any(
-        not name or arm != {"required": name[:1]}
+        not (isinstance(name, list) and name and isinstance(name[0], str))
+        or arm != {"required": name[:1]}
         for arm, name in zip(arms, names, strict=True)
     ):
         return None

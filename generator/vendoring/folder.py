@@ -122,26 +122,29 @@ class Folder:
             raise ToolError(f"{self.root / first} {why}{more}: move it, or use --force")
 
     def _put(self, path: str, text: str) -> None:
-        target = self.root / path
-        target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(target.name + _PARTIAL)
-        partial.unlink(missing_ok=True)
-        partial.write_bytes(text.encode())
-        partial.replace(target)
-        self._drop_bytecode(target)
+        write_atomically(self.root / path, text)
 
     def _remove(self, path: str) -> None:
         target = self.root / path
         target.unlink(missing_ok=True)
-        self._drop_bytecode(target)
+        _drop_bytecode(target)
         # An empty folder would still import, as a namespace package.
         for folder in (target.parent / "__pycache__", target.parent):
             with suppress(OSError):
                 folder.rmdir()
 
-    @staticmethod
-    def _drop_bytecode(source: Path) -> None:
-        """Python trusts bytecode whose source has the same size and second."""
-        if source.suffix == ".py":
-            for compiled in source.parent.glob(f"__pycache__/{source.stem}.*.pyc"):
-                compiled.unlink()
+
+def write_atomically(target: Path, text: str) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(target.name + _PARTIAL)
+    partial.unlink(missing_ok=True)
+    partial.write_bytes(text.encode())
+    partial.replace(target)
+    _drop_bytecode(target)
+
+
+def _drop_bytecode(source: Path) -> None:
+    """Python trusts bytecode whose source has the same size and second."""
+    if source.suffix == ".py":
+        for compiled in source.parent.glob(f"__pycache__/{source.stem}.*.pyc"):
+            compiled.unlink()

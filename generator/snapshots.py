@@ -1,0 +1,122 @@
+"""The snapshot file: what one server lists, as stable JSON."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from .errors import ToolError
+from .sources import Source
+
+FORMAT = 1
+_MARK = "mcpgenSnapshot"
+
+Entry = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Listing:
+    """One kind of thing that a server lists."""
+
+    noun: str
+    member: str
+    """Holds the entries, in a page and in the file."""
+    key: str
+    """The member that tells entries apart."""
+    lists: str
+    uses: str
+    """The method that a caller uses an entry with."""
+
+
+TOOLS = Listing("tool", "tools", "name", "tools/list", "tools/call")
+PROMPTS = Listing("prompt", "prompts", "name", "prompts/list", "prompts/get")
+LISTINGS = (
+    TOOLS,
+    PROMPTS,
+    Listing("resource", "resources", "uri", "resources/list", "resources/read"),
+    Listing(
+        "template",
+        "resourceTemplates",
+        "uriTemplate",
+        "resources/templates/list",
+        "resources/read",
+    ),
+)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    revision: str
+    capabilities: dict[str, Any]
+    """What the client declared."""
+    instructions: str | None
+    entries: dict[Listing, dict[str, Entry]]
+
+    def text(self) -> str:
+        document = {
+            _MARK: FORMAT,
+            "revision": self.revision,
+            "clientCapabilities": self.capabilities,
+            "instructions": self.instructions,
+        } | {
+            listing.member: [entries[key] for key in sorted(entries)]
+            for listing, entries in self.entries.items()
+        }
+        # ASCII alone, so that no character can hide from a reviewer.
+        return json.dumps(document, indent=2, sort_keys=True) + "\n"
+
+
+class LaterFormat(ToolError):
+    pass
+
+
+def is_snapshot(source: Source) -> bool:
+    """Say whether a file is meant as a snapshot, even if it is damaged."""
+    return f'"{_MARK}"' in source.text
+
+
+def read_snapshot(source: Source) -> Snapshot:
+    try:
+        return _read(source.document())
+    except ToolError as error:
+        raise type(error)(f"{source.label}: {error}") from None
+
+
+def _read(document: Any) -> Snapshot:
+    if not isinstance(document, dict) or _MARK not in document:
+        raise ToolError("not a snapshot: `mcpgen snapshot` writes one")
+    version = document[_MARK]
+    if type(version) is not int or version < 1:
+        raise ToolError(f"{_MARK} must be a format's number, such as {FORMAT}")
+    if version > FORMAT:
+        raise LaterFormat(
+            f"it has format {version}, and this mcpgen reads {FORMAT}: upgrade mcpgen"
+        )
+    for key, kind, wanted in (
+        ("revision", str, "a string"),
+        ("clientCapabilities", dict, "an object"),
+        ("instructions", str | None, "a string or null"),
+    ):
+        if not isinstance(document.get(key), kind):
+            raise ToolError(f"{key} must be {wanted}")
+    entries = {}
+    for listing in LISTINGS:
+        found = check_entries(listing, document.get(listing.member))
+        entries[listing] = {entry[listing.key]: entry for entry in found}
+        if len(entries[listing]) < len(found):
+            raise ToolError(f"two {listing.member} have the same {listing.key}")
+    return Snapshot(
+        document["revision"],
+        document["clientCapabilities"],
+        document.get("instructions"),
+        entries,
+    )
+
+
+def check_entries(listing: Listing, entries: Any) -> list[Entry]:
+    """Demand no more than a key of each, so that an untidy one costs the others nothing."""
+    if not isinstance(entries, list):
+        raise ToolError(f"{listing.member} must be a list")
+    for index, entry in enumerate(entries):
+        if not isinstance(entry, dict) or not isinstance(entry.get(listing.key), str):
+            raise ToolError(f"{listing.member}[{index}] has no {listing.key}")
+    return entries

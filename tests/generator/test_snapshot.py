@@ -1,0 +1,147 @@
+"""`mcpgen snapshot`, and its file."""
+
+import asyncio
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+import mcpgen.generated as mcp
+from mcpgen.commands import snapshot as command
+
+from ..support.sessions import serving
+from ..support.snapshots import document, record, save, tool
+from ..support.tool import mcpgen
+
+pytestmark = pytest.mark.usefixtures("project")
+LISTER = ("--", sys.executable, Path(__file__).with_name("lister.py"))
+FILE = Path("mcp-snapshot.json")
+
+
+def snapshot(*tools, options=(), status=0, **more):
+    save({"tools": list(tools), "resources": []} | more, "server.json")
+    return mcpgen("snapshot", *options, *LISTER, status=status)
+
+
+def heard():
+    return [json.loads(line) for line in Path("heard.jsonl").read_text().splitlines()]
+
+
+def test_all_pages_are_written_in_one_order_and_no_tool_is_called():
+    tools = [tool("b", description="Zoë"), tool("a"), tool("c")]
+    assert "3 tools, 0 prompts" in snapshot(*tools)
+    first = FILE.read_bytes()
+    snapshot(*(dict(reversed(t.items())) for t in reversed(tools)))
+    assert FILE.read_bytes() == first
+    assert json.loads(first)["tools"] == [tools[1], tools[0], tools[2]]
+    assert {m["method"] for m in heard() if not m["method"].endswith("/list")} == {
+        "server/discover",
+        "initialize",
+        "notifications/initialized",
+    }
+
+
+def test_the_server_gets_our_environment_and_the_file_no_secret(monkeypatch):
+    monkeypatch.setenv("LISTER_SAYS", "Be brief.")
+    monkeypatch.setenv("TOKEN", "hunter2")
+    save({"tools": [tool(_meta={"key": "hunter2"})], "resources": []}, "server.json")
+    mcpgen("snapshot", *LISTER, "--token=hunter2")
+    assert json.loads(FILE.read_text())["instructions"] == "Be brief."
+    assert "hunter2" not in FILE.read_text()
+
+
+def test_every_capability_is_declared_and_check_reuses_what_is_recorded():
+    snapshot()
+    declared = heard()[1]["params"]["capabilities"]
+    assert declared["elicitation"] == {"form": {}, "url": {}}
+    assert declared["tasks"]["requests"]["sampling"] == {"createMessage": {}}
+    assert declared["roots"] == {"listChanged": True}
+    save(json.loads(FILE.read_text()) | {"clientCapabilities": {"sampling": {}}}, FILE)
+    assert "no changes" in snapshot(options=["--check"])
+    assert heard()[0]["params"]["protocolVersion"] == "2025-11-25"
+    assert heard()[0]["params"]["capabilities"] == {"sampling": {}}
+
+
+def test_check_reports_as_diff_does_and_writes_nothing():
+    snapshot(tool("a"))
+    before = FILE.read_bytes()
+    assert "tool-removed" in snapshot(options=["--check"], status=1)
+    more = tool("a"), tool("b")
+    assert "tool-added" in snapshot(*more, options=["--check"], status=1)
+    lenient = ["--check", "--fail-on=breaking", "--format=github"]
+    assert snapshot(*more, options=lenient).startswith("::notice")
+    assert "need --check" in snapshot(options=lenient[1:], status=2)
+    assert FILE.read_bytes() == before
+
+
+def test_an_entry_that_breaks_the_protocol_is_kept_as_it_is():
+    odd = [tool("a", record(x=True)), {"name": "b", "inputSchema": None}]
+    assert "only the first tool called `a`" in snapshot(*odd, tool("a"))
+    assert json.loads(FILE.read_text())["tools"] == odd
+
+
+@pytest.mark.parametrize(
+    ("held", "reason"),
+    [
+        ({"endless": True}, "does not end within 20 pages"),
+        ({"tools": [{}]}, "tools[0] has no name"),
+        ({"code": -32603}, r"resources/templates/list failed: `No\n`"),
+        ({"tools": [tool(description="x" * 9000)]}, "larger than"),
+    ],
+)
+def test_a_server_that_cannot_be_listed_leaves_the_file(held, reason, monkeypatch):
+    monkeypatch.setattr(command, "MOST_PAGES", 20)
+    monkeypatch.setattr(command, "LARGEST", 8000)
+    before = Path(save(document(), FILE)).read_text()
+    assert reason in snapshot(status=2, **held)
+    assert FILE.read_text() == before
+
+
+@pytest.mark.parametrize(
+    ("target", "reason"),
+    [
+        ([], "name the server once"),
+        (["--", "./absent"], "Cannot start"),
+        (["--", sys.executable, "-c", "raise SystemExit(3)"], "status 3"),
+    ],
+)
+def test_a_server_that_is_not_there(target, reason):
+    assert reason in mcpgen("snapshot", *target, status=2)
+    assert not FILE.exists()
+
+
+async def test_a_server_on_http_leaves_no_trace_of_its_url():
+    server = mcp.Server("web", "1")
+    server.add_tool(mcp.Tool(name="a", input_schema=record()), lambda *_: "")
+    async with serving(server.http_app()) as url:
+        arguments = "snapshot", "--url", f"{url}/mcp?key=hunter2"
+        assert "1 tool" in await asyncio.to_thread(mcpgen, *arguments)
+        assert "no changes" in await asyncio.to_thread(mcpgen, *arguments, "--check")
+    assert "hunter2" not in FILE.read_text()
+
+
+def test_only_a_snapshot_is_overwritten():
+    FILE.write_text("{}")
+    assert "is not a snapshot" in snapshot(status=2)
+    save(document(mcpgenSnapshot=2), FILE)
+    assert "upgrade mcpgen" in snapshot(status=2)
+    FILE.write_text("<<<<<<< ours\n" + json.dumps(document()))
+    assert "1 tool" in snapshot(tool())
+
+
+@pytest.mark.parametrize(
+    ("damage", "reason"),
+    [
+        ({"mcpgenSnapshot": 2, "tools": 0}, "has format 2, and this mcpgen reads 1"),
+        ({"mcpgenSnapshot": "1"}, "must be a format's number"),
+        ({"revision": None}, "revision must be a string"),
+        ({"prompts": {}}, "prompts must be a list"),
+        ({"tools": [tool(), tool()]}, "two tools have the same name"),
+    ],
+)
+def test_each_command_refuses_a_damaged_file(damage, reason):
+    save(document(**damage), FILE)
+    assert reason in mcpgen("diff", FILE, FILE, status=2)
+    assert reason in mcpgen("stubs", FILE, "--bindings=b", "--out=o.py", status=2)
+    assert reason in snapshot(options=["--check"], status=2)

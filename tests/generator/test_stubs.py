@@ -1,0 +1,253 @@
+"""`mcpgen stubs`, and calls through the module that it writes."""
+
+import ast
+import inspect
+import shutil
+from pathlib import Path
+
+import pytest
+
+import mcpgen.generated as mcp
+from mcpgen import budget
+
+from ..support import spec
+from ..support.snapshots import document, record, save, stubs, tool, type_check
+from ..support.tool import mcpgen
+
+pytestmark = pytest.mark.usefixtures("project")
+TEXT, WHOLE = {"type": "string"}, {"type": "integer"}
+NULLABLE = {"type": ["string", "null"]}
+COMMAND = ("stubs", "snapshot.json", "--bindings", "mcp_bindings", "--out", "tools.py")
+
+
+def mirror():
+    """A server on which each tool returns its name and arguments."""
+    server = mcp.Server("mirror", "1")
+    server.on_list_tools(lambda context, params: mcp.ListToolsResult(tools=[]))
+
+    @server.on_call_tool
+    def call(context, params):
+        return mcp.CallToolResult(
+            content=[mcp.TextContent(text=params.name)],
+            structured_content=params.arguments.get("reply", params.arguments),
+            is_error=params.name == "fail",
+        )
+
+    return server
+
+
+def made(*tools):
+    return stubs(save(document(*tools)))
+
+
+@pytest.fixture
+def client():
+    with mcp.BlockingClient(mirror()) as client:
+        yield client
+
+
+async def test_what_is_left_out_is_not_sent_and_none_is_null():
+    inner = record(a=NULLABLE, b=NULLABLE, force={"const": True}, camelCase=TEXT)
+    module, _ = made(tool(input=record(a=NULLABLE, b=NULLABLE, inner=inner)))
+    async with mcp.Client(mirror()) as client:
+        given = module.TInputInner(a=None, camel_case="x")
+        result = await module.Tools(client).t(a=None, inner=given)
+    sent = {"a": None, "inner": {"a": None, "camelCase": "x"}}
+    assert result.structured_content == sent
+
+
+def test_a_result_is_typed_and_a_failure_raises(client):
+    node = record(["n"], n=WHOLE, next={"$ref": "#/$defs/Node"})
+    nodes = {
+        "type": "array",
+        "items": {"$ref": "#/$defs/Node"},
+        "$defs": {"Node": node},
+    }
+    module, _ = made(tool("t", record(reply=True), nodes), tool("fail"))
+    tools = module.BlockingTools(client)
+    assert tools.t(reply=[{"n": 1, "next": {"n": 2}, "new": 0}])[0].next.n == 2
+    with pytest.raises(mcp.InvalidReply, match="not as in its snapshot"):
+        tools.t(reply=[{"n": "1"}])
+    with pytest.raises(module.ToolFailed, match="'fail' failed: 'fail'") as failure:
+        tools.fail()
+    assert failure.value.result.is_error
+
+
+NAMES = ["a.b", "a-b", "a_b", "aB", "class", "list", "str", "self", "2x", "", "查询"]
+NAMES += ["_call", "__init__", "call_tool", "None", "more", "result", "int", "Tools"]
+NODE = {"$ref": "#/$defs/Node"}
+UNTIDY = [
+    *(
+        tool(name, *[record(**dict.fromkeys(NAMES, record(x=TEXT)))] * 2)
+        for name in NAMES
+    ),
+    tool("booleans", *[record(yes=True, no=False, never={"items": False})] * 2),
+    tool("recursive", *[record(value=TEXT, next={"$ref": "#"})] * 2),
+    tool("one", record(x=NODE) | {"$defs": {"Node": record(["x"], x=TEXT)}}),
+    tool("two", record(x=NODE) | {"$defs": {"Node": record(["x"], x=WHOLE)}}),
+    tool(
+        "draft7",
+        record(pair={"items": [TEXT, WHOLE]}, a={"$ref": "#/definitions/A"})
+        | {"$schema": "http://json-schema.org/draft-07/schema#"}
+        | {
+            "definitions": {
+                "A": {"type": "array", "items": {"$ref": "#/definitions/A"}}
+            }
+        },
+    ),
+    tool("either", {"oneOf": [record("ab", a=TEXT, b=TEXT), record("a", a=WHOLE)]}),
+    tool("remote", record("a", a=TEXT, b={"$ref": "elsewhere.json"})),
+    tool("broken", record("a", a=TEXT, b={"$ref": "#/$defs/Gone"}, c={"type": "text"})),
+    tool("dialect", *[record(a=TEXT) | {"$schema": "draft-03"}] * 2),
+    tool("map", record(a=TEXT) | {"additionalProperties": WHOLE}),
+    tool(
+        "nulls",
+        output=record("a", a={"anyOf": [NODE, {"type": "null"}]})
+        | {"$defs": {"Node": {"type": "null"}}},
+    ),
+    tool(
+        "typed_extras", output=record(a=TEXT) | {"additionalProperties": record(a=TEXT)}
+    ),
+    {"name": "bare", "description": 5},
+]
+
+
+def test_untidy_tools_are_all_callable_under_their_own_names(client):
+    module, said = made(*UNTIDY)
+    tools = module.BlockingTools(client)
+    methods = [m for name, m in inspect.getmembers(tools) if name[0] != "_"]
+    assert len(methods) == len(UNTIDY)
+    assert tools.a_b(class_=None).model_fields_set == {"class_"}
+    assert tools.one(x=module.OneInputNode(x="1")).content[0].text == "one"
+    assert tools.two(x=module.TwoInputNode(x=1)).structured_content == {"x": {"x": 1}}
+    deep = module.RecursiveInput(next=module.RecursiveInput(value="v"))
+    assert tools.recursive(next=deep).next.next.value == "v"
+    assert tools.either(a=1).structured_content == {"a": 1}
+    assert tools.map({"n": 1}, a="x").structured_content == {"n": 1, "a": "x"}
+    assert tools.dialect({"a": "x"}) == {"a": "x"}
+    assert inspect.signature(tools.broken).parameters["a"].annotation is str
+    loose = {line.split("`")[1] for line in said.splitlines() if "loosely" in line}
+    assert loose == {"bare", "broken", "dialect", "draft7", "remote"}
+
+
+HOSTILE = [
+    *(f"{quote}+boom()+{quote}" for quote in ('"', "'", '"""', "'''")),
+    '"""\nboom()\n"""',
+    "\rboom()\u2028boom()\x00\x0c\u202e",
+    "boom\\",
+    'boom"',
+    "\\N{boom} {{ boom() }} {% boom %}",
+    "x] | None | boom[, None]",
+    "Optional[boom], Union[None]",
+    "# fmt: off\n# type: boom",
+]
+
+
+def hostile():
+    for text in HOSTILE:
+        said = {"description": text}
+        choices = {"enum": [*HOSTILE, None], "default": text} | said
+        inner = record([text], **{text: {"const": text} | said}, pick=choices) | said
+        schema = record(**{text: TEXT | said}, pick=choices, inner=inner) | said
+        yield tool(text, schema, schema | {"$defs": {text: inner}}, **said)
+
+
+def test_a_servers_text_stays_text(client):
+    for entry in hostile():
+        text = entry["name"]
+        module, _ = made(entry)
+        source = Path("tools.py").read_text("utf-8")
+        assert source.replace("\n", "").isprintable()
+        nodes = list(ast.walk(ast.parse(source)))
+        called = {ast.unparse(n.func) for n in nodes if isinstance(n, ast.Call)}
+        assert not any("boom" in name for name in called)
+        tools = module.BlockingTools(client)
+        [method] = [m for name, m in inspect.getmembers(tools) if name[0] != "_"]
+        assert "boom" in method.__doc__
+        inner = inspect.signature(method).parameters["inner"].annotation.__args__[0]
+        for pick in HOSTILE:
+            result = method(pick=pick, inner=inner(pick=pick))
+            sent = {"pick": pick, "inner": {text: text, "pick": pick}}
+            assert result.model_dump() == sent
+
+
+USER = """
+# pyright: reportUnnecessaryTypeIgnoreComment=true
+from typing import assert_type
+import tools
+
+async def use(a: tools.Tools, b: tools.BlockingTools) -> None:
+    assert_type((await a.recursive(value="x")).value, str | None)
+    b.either(a=1, b="x")
+    b.either()  # type: ignore
+    b.either(a=[])  # type: ignore
+    b.either(a=1, b=None)  # type: ignore
+    b.either(a=1, c=2)  # type: ignore
+    b.one(x=tools.TwoInputNode(x=1))  # type: ignore
+    tools.OneInputNode(x=1)  # type: ignore
+"""
+
+
+@pytest.mark.parametrize(
+    "checker", ["mypy", pytest.param("pyright", marks=pytest.mark.interop)]
+)
+def test_type_checkers_accept_the_module_and_refuse_a_wrong_argument(checker):
+    shutil.copytree(spec.ROOT / "generated", "mcp_bindings")
+    save(document(*UNTIDY, *hostile()))
+    mcpgen(*COMMAND)
+    Path("user.py").write_text(USER)
+    said = type_check(checker, "tools.py", "user.py")
+    assert said.startswith(("Success", "0 errors"))
+
+
+def doubling(depth):
+    """Each member holds the one before it twice."""
+    twice = (
+        record(**{key: {"$ref": f"#/properties/p{n}"} for key in "ab"})
+        for n in range(depth)
+    )
+    return record(p0=TEXT, **{f"p{n + 1}": s for n, s in enumerate(twice)})
+
+
+@pytest.mark.parametrize(
+    "costly",
+    [
+        record(a={"enum": ["x" * 60], "pattern": "^(x+)+y$"}),
+        record(a={"enum": list(range(5000))}),
+        doubling(60),
+    ],
+)
+def test_a_costly_schema_is_typed_loosely(costly, monkeypatch):
+    monkeypatch.setattr(budget, "MOST_SECONDS", 1)
+    module, said = made(tool("a", costly), tool("b", record(["x"], x=TEXT)))
+    assert said.count("typed loosely") == 1
+    assert inspect.signature(module.Tools.b).parameters["x"].annotation is str
+
+
+def test_no_pattern_of_the_server_reaches_the_module():
+    module, _ = made(tool(output=record(a=TEXT | {"pattern": "^(x+)+y$"})))
+    assert module.TResult(a="x" * 60).a == "x" * 60
+
+
+def test_check_and_what_may_be_overwritten():
+    out = Path("tools.py")
+    save(document(tool("a")))
+    assert "is missing" in mcpgen(*COMMAND, "--check", status=1)
+    mcpgen(*COMMAND)
+    out.write_bytes(out.read_bytes().replace(b"\n", b"\r\n"))
+    assert "up to date" in mcpgen(*COMMAND, "--check")
+    save(document(tool("b")))
+    assert "+    def b(" in mcpgen(*COMMAND, "--check", status=1)
+    assert "Wrote tools.py: 1 tool." in mcpgen(*COMMAND)
+    for text, why in (out.read_text() + "x = 1\n", "edited"), ("x = 1", "not written"):
+        out.write_text(text)
+        assert why in mcpgen(*COMMAND, status=2)
+        assert why in mcpgen(*COMMAND, "--check", status=1)
+        assert out.read_text() == text
+
+
+@pytest.mark.parametrize("name", ["a/b", "a;import os", "a.class", "", "a\n"])
+def test_the_bindings_must_be_a_name_to_import(name):
+    file = save(document())
+    said = mcpgen("stubs", file, "--bindings", name, "--out=o.py", status=2)
+    assert "--bindings takes a name" in said
