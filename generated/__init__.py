@@ -93,10 +93,17 @@ CATALOG: Final = _Catalog(
     },
     extensions=["tasks"],
     exports={
+        "_runtime.auth.browser": "BrowserLogin Login",
+        "_runtime.auth.caller": "Caller",
+        "_runtime.auth.grants": "Registration",
+        "_runtime.auth.guard": "Guard",
+        "_runtime.auth.oauth": "ClientCredentials OAuth",
+        "_runtime.auth.storage": "TokenFolder TokenStore",
+        "_runtime.auth.verifiers": "JwtVerifier SharedSecret",
         "_runtime.child": "Command",
         "_runtime.connection": "Exchange Hook Limits",
         "_runtime.context": "Context",
-        "_runtime.errors": "ConnectionClosed HttpError InvalidReply NegotiationError NotNegotiated ProtocolError RemoteError TranslationError",
+        "_runtime.errors": "AuthError ConnectionClosed HttpError InvalidReply NegotiationError NotNegotiated ProtocolError RemoteError TranslationError",
         "_runtime.fields": "MISSING",
         "_runtime.helpers": "is_reserved_meta_key is_valid_meta_key safe_icon",
         "_runtime.http.app": "HttpApp",
@@ -125,11 +132,23 @@ if TYPE_CHECKING:
     from . import v2025_06_18 as v2025_06_18
     from . import v2025_11_25 as v2025_11_25
     from . import v2026_07_28 as v2026_07_28
+    from ._runtime.auth.browser import BrowserLogin as BrowserLogin
+    from ._runtime.auth.browser import Login as Login
+    from ._runtime.auth.caller import Caller as Caller
+    from ._runtime.auth.grants import Registration as Registration
+    from ._runtime.auth.guard import Guard as Guard
+    from ._runtime.auth.oauth import ClientCredentials as ClientCredentials
+    from ._runtime.auth.oauth import OAuth as OAuth
+    from ._runtime.auth.storage import TokenFolder as TokenFolder
+    from ._runtime.auth.storage import TokenStore as TokenStore
+    from ._runtime.auth.verifiers import JwtVerifier as JwtVerifier
+    from ._runtime.auth.verifiers import SharedSecret as SharedSecret
     from ._runtime.child import Command as Command
     from ._runtime.connection import Exchange as Exchange
     from ._runtime.connection import Hook as Hook
     from ._runtime.connection import Limits as Limits
     from ._runtime.context import Context as Context
+    from ._runtime.errors import AuthError as AuthError
     from ._runtime.errors import ConnectionClosed as ConnectionClosed
     from ._runtime.errors import HttpError as HttpError
     from ._runtime.errors import InvalidReply as InvalidReply

@@ -7,7 +7,7 @@ import click
 from click.core import ParameterSource
 
 from . import __version__
-from .commands.target import target_options
+from .commands.target import Access, reach, target_options
 from .errors import ToolError
 from .reporting import report_options
 from .text import printable
@@ -189,7 +189,8 @@ def bridge(**options: Any) -> None:
       mcpgen bridge --url https://example.com/mcp
       mcpgen bridge --listen 127.0.0.1:8000 --record traffic.jsonl -- some-server
 
-    Listening beyond loopback needs a bearer token in MCPGEN_BRIDGE_TOKEN.
+    Listening beyond loopback, or with credentials for the server, needs a bearer token
+    in MCPGEN_BRIDGE_TOKEN.
     """
     from .commands import bridge as command
 
@@ -238,7 +239,12 @@ def validate(file: str, revision: str | None, format: str, fail_on: str) -> None
 @_ignore_option
 @target_options
 def snapshot(
-    out: Path, check: bool, url: str | None, command: tuple[str, ...], **reporting: Any
+    out: Path,
+    check: bool,
+    url: str | None,
+    command: tuple[str, ...],
+    access: Access,
+    **reporting: Any,
 ) -> None:
     """Record a server's tools, prompts, resources and templates. No tool is called.
 
@@ -251,9 +257,8 @@ def snapshot(
     """
     from .commands import snapshot as work
     from .commands.diff import Reporting
-    from .commands.target import reach
 
-    target, wanted = reach(url, command), Reporting(**reporting)
+    target, wanted = reach(url, command, access), Reporting(**reporting)
     if not check:
         # A gate that lacks its --check would overwrite the snapshot, and pass.
         source_of = click.get_current_context().get_parameter_source

@@ -8,11 +8,18 @@ MODEL_EXPORTS = {
 """The top-level names of every package, by the module that defines them."""
 
 EXPORTS = {
+    "_runtime.auth.browser": "BrowserLogin Login",
+    "_runtime.auth.caller": "Caller",
+    "_runtime.auth.grants": "Registration",
+    "_runtime.auth.guard": "Guard",
+    "_runtime.auth.oauth": "ClientCredentials OAuth",
+    "_runtime.auth.storage": "TokenFolder TokenStore",
+    "_runtime.auth.verifiers": "JwtVerifier SharedSecret",
     "_runtime.child": "Command",
     "_runtime.connection": "Exchange Hook Limits",
     "_runtime.context": "Context",
-    "_runtime.errors": "ConnectionClosed HttpError InvalidReply NegotiationError NotNegotiated "
-    "ProtocolError RemoteError TranslationError",
+    "_runtime.errors": "AuthError ConnectionClosed HttpError InvalidReply NegotiationError "
+    "NotNegotiated ProtocolError RemoteError TranslationError",
     "_runtime.fields": "MISSING",
     "_runtime.helpers": "is_reserved_meta_key is_valid_meta_key safe_icon",
     "_runtime.http.app": "HttpApp",

@@ -97,7 +97,8 @@ class ClientSession:
         """Reach the server and agree on a revision. No timeout means no probe."""
         await self.link.open(self.connection)
         self.connection.outlet = self.link.outlet
-        negotiation, asking = self.negotiation, set()
+        negotiation = self.negotiation
+        asking: set[asyncio.Future[JsonObject]] = set()
         outgoing = negotiation.start(probe=probe_timeout is not None)
         can_fall_back = not self.link.always_answers and any(
             self.catalog.handshakes[r] for r in self.owner.revisions
@@ -115,11 +116,10 @@ class ClientSession:
         try:
             while negotiation.agreement is None:
                 asking |= {asyncio.ensure_future(self._opening(m)) for m in outgoing}
-                done, asking = await asyncio.wait(
-                    asking,
-                    timeout=self.owner.limits.timeout if patience is None else patience,
-                    return_when="FIRST_COMPLETED",
+                done = await self.connection.first_of(
+                    asking, self.owner.limits.timeout if patience is None else patience
                 )
+                asking -= done
                 failures = [task.exception() for task in done]
                 if failure := next(filter(None, failures), None):
                     raise failure
@@ -155,9 +155,8 @@ class ClientSession:
             ids=self.connection.ids,
         )
         [hello] = again.start()
-        async with asyncio.timeout(self.owner.limits.timeout):
-            for notification in again.receive(await self._opening(hello)):
-                await self.connection.notify(notification)
+        for notification in again.receive(await self._opening(hello, None)):
+            await self.connection.notify(notification)
         self.agreement = again.agreement or self.agreement
 
     async def _restore(self) -> None:
@@ -166,9 +165,11 @@ class ClientSession:
         for uri in list(self._uris):
             await self.watch(uri, True)
 
-    async def _opening(self, request: JsonObject) -> JsonObject:
+    async def _opening(
+        self, request: JsonObject, timeout: float | None = FOREVER
+    ) -> JsonObject:
         try:
-            result = await self.connection.request(request, FOREVER)
+            result = await self.connection.request(request, timeout)
         except ProtocolError as error:
             return error.response() | {"id": request["id"]}
         return {"jsonrpc": "2.0", "id": request["id"], "result": result}
@@ -423,8 +424,12 @@ class ClientSession:
         if uri is not None:
             self._streams[uri] = id, task
         try:
-            return await asyncio.wait_for(acknowledged, self.owner.limits.timeout)
+            patience = self.owner.limits.timeout
+            if not await self.connection.first_of({acknowledged}, patience):
+                raise TimeoutError(f"No answer to {LISTEN} in {patience:.3g} s.")
+            return acknowledged.result()
         except BaseException:
+            acknowledged.cancel()
             task.cancel()
             raise
         finally:

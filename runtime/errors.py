@@ -84,6 +84,14 @@ class HttpError(ConnectionClosed):
         self.status = status
 
 
+class AuthError(HttpError):
+    """The server wants a token, and none could be had."""
+
+    def __init__(self, reason: str) -> None:
+        ConnectionClosed.__init__(self, reason)
+        self.status = 401
+
+
 class NegotiationError(Exception):
     """The two sides could not agree on a revision."""
 

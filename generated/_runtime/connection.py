@@ -441,6 +441,20 @@ class Connection:
             self._keeping_it_waiting -= 1
             self._excused = self._loop.time()
 
+    async def first_of(
+        self, futures: set[asyncio.Future[Any]], timeout: float
+    ) -> set[asyncio.Future[Any]]:
+        """Wait until some are done, or the peer has been silent for `timeout`."""
+        left, last = timeout, self._loop.time() + max(timeout, self.limits.longest_wait)
+        while True:
+            done, _ = await asyncio.wait(
+                futures, timeout=left, return_when="FIRST_COMPLETED"
+            )
+            now = self._loop.time()
+            heard = now if self._keeping_it_waiting else self._excused
+            if done or (left := min(heard + timeout, last) - now) <= 0:
+                return done
+
     def _wake_by(self, deadline: float) -> None:
         """One timer serves all calls, since one for each costs a tenth of a call."""
         if self._timer is None or deadline < self._timer.when():

@@ -3,6 +3,7 @@
 
 import asyncio
 from collections.abc import Coroutine, Mapping
+from contextvars import ContextVar
 from copy import copy
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, get_args
 
@@ -14,6 +15,7 @@ from .negotiation import CLIENT_CAPABILITIES, CLIENT_INFO, JsonObject, dig
 from .outlet import Outlet
 
 if TYPE_CHECKING:
+    from .auth.caller import Caller
     from .serving import ServerSession
 
 Value = TypeVar("Value")
@@ -35,6 +37,9 @@ FILTERS = {
 }
 """The member of a subscription's filter that asks for each notification."""
 
+CALLER: "ContextVar[Caller | None]" = ContextVar("caller", default=None)
+"""Set for each HTTP request, since those of one session may bring different tokens."""
+
 _FIRST_ROUND = Round()
 
 
@@ -43,6 +48,7 @@ class Context:
 
     __slots__ = (
         "answers",
+        "caller",
         "is_task",
         "message",
         "outlet",
@@ -64,6 +70,9 @@ class Context:
     ) -> None:
         self.session = session
         self.service = session.service
+        # A server in memory must not inherit the caller of a handler that calls it.
+        self.caller = CALLER.get() if session.caller else None
+        """Who sent this, and with which scopes, if the endpoint has `auth`."""
         self.message = message
         """The message as it came."""
         self.revision = revision

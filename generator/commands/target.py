@@ -1,35 +1,134 @@
-"""The server that a command works on: `--url URL` or `-- COMMAND...`."""
+"""The server that a command works on, `--url URL` or `-- COMMAND...`, and the way in."""
 
 import os
+import re
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from dataclasses import dataclass, fields
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ..errors import ToolError
 
 if TYPE_CHECKING:
-    from ..generated import Command, Http
+    from ..generated import Command, Http, OAuth
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-def target_options(function: Function) -> Function:
-    """Give a command the parameters `url` and `command`."""
-    url = click.option("--url", metavar="URL", help="The server's HTTP endpoint.")
-    command = click.argument("command", nargs=-1, metavar="[-- COMMAND...]")
-    return url(command(function))
+SECRET = "MCPGEN_CLIENT_SECRET"
 
 
-def reach(url: str | None, command: tuple[str, ...]) -> "Command | Http":
+@dataclass(frozen=True)
+class Access:
+    """How to get into a protected server."""
+
+    headers: tuple[str, ...] = ()
+    login: bool = False
+    login_port: int | None = None
+    client_id: str | None = None
+    issuer: str | None = None
+
+
+_OPTIONS = (
+    click.option("--url", metavar="URL", help="The server's HTTP endpoint."),
+    click.option(
+        "--header-env",
+        "headers",
+        multiple=True,
+        metavar="HEADER=VARIABLE",
+        help="Send a header whose value is in that environment variable; repeat for more.",
+    ),
+    click.option(
+        "--login", is_flag=True, help="Log in with a browser if the server asks."
+    ),
+    click.option(
+        "--login-port",
+        type=click.IntRange(1, 65535),
+        metavar="PORT",
+        help="Where the browser comes back to.  [default: a free port]",
+    ),
+    click.option(
+        "--client-id",
+        metavar="ID",
+        help="Log in as a client that --issuer knows, with any secret in "
+        f"{SECRET}; or else the URL of a client metadata document.",
+    ),
+    click.option("--issuer", metavar="URL", help="Who gave out --client-id."),
+    click.argument("command", nargs=-1, metavar="[-- COMMAND...]"),
+)
+
+
+def target_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Give a command the parameters `url`, `command` and `access`, all for `reach`."""
+
+    @wraps(function)
+    def gathered(**options: Any) -> Any:
+        access = Access(**{f.name: options.pop(f.name) for f in fields(Access)})
+        return function(access=access, **options)
+
+    command: Callable[..., Any] = gathered
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def reach(
+    url: str | None, command: tuple[str, ...], access: Access | None = None
+) -> "Command | Http":
     """Return the target. A child gets our environment and stderr, as it would the host's."""
     from .. import generated
 
     if bool(url) == bool(command):
         raise ToolError("name the server once: with --url URL, or with -- COMMAND...")
-    if url is None:
-        return generated.Command(command, env=os.environ, stderr=sys.stderr.write)
-    if not url.lower().startswith(("http://", "https://")):
+    if url and not url.lower().startswith(("http://", "https://")):
         raise ToolError("--url must start with http:// or https://")
-    return generated.Http(url)
+    if access and access != Access():
+        return _protected(url, access)
+    if url:
+        return generated.Http(url)
+    return generated.Command(command, env=os.environ, stderr=sys.stderr.write)
+
+
+def _protected(url: str | None, access: Access) -> "Http":
+    from ..generated import Http
+    from ..generated._runtime.auth.discovery import is_safe
+
+    if url is None or not is_safe(url):
+        raise ToolError("credentials need a --url on https or loopback")
+    if not access.login and access != Access(access.headers):
+        raise ToolError("--login-port, --client-id and --issuer need --login")
+    headers = dict(map(_header, access.headers))
+    if access.login and "authorization" in headers:
+        raise ToolError("--login sets the Authorization header itself")
+    return Http(url, headers, _oauth(url, access) if access.login else None)
+
+
+def _header(option: str) -> tuple[str, str]:
+    # No message repeats what follows the name: it may be the secret itself, by mistake.
+    name, _, variable = option.partition("=")
+    if not variable or not re.fullmatch(r"[\w-]+", name, re.ASCII):
+        raise ToolError("--header-env takes HEADER=VARIABLE, such as X-Api-Key=MY_KEY")
+    value = os.environ.get(variable, "").strip()
+    if not value or not value.isprintable():
+        raise ToolError("--header-env names a variable that is unset, or not one line")
+    return name.lower(), value
+
+
+def _oauth(url: str, access: Access) -> "OAuth":
+    from ..generated import BrowserLogin, OAuth, Registration, TokenFolder
+
+    client, registration = access.client_id, None
+    if client and access.issuer:
+        registration = Registration(access.issuer, client, os.environ.get(SECRET))
+    elif access.issuer or (client and not client.startswith("https://")):
+        raise ToolError("--client-id and --issuer go together")
+    state = Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state")
+    return OAuth(
+        url,
+        registration,
+        name="mcpgen",
+        metadata_url=client,
+        login=BrowserLogin(port=access.login_port or 0),
+        store=TokenFolder(state / "mcpgen/tokens"),
+    )

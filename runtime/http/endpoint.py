@@ -2,7 +2,8 @@
 
 import ssl
 import urllib.request
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 from urllib.parse import urljoin, urlsplit
@@ -15,15 +16,20 @@ _REDIRECTS = 5
 
 
 class Auth(Protocol):
-    """Credentials that can change, or be obtained when the server asks for them."""
+    """Credentials that can change, or be obtained when the server asks for them.
+
+    One that has a `url` is for that server alone.
+    """
 
     async def headers(self) -> Mapping[str, str]:
         """Return the headers for the next request."""
+        ...
 
     async def refused(
         self, status: int, challenge: str, sent: Mapping[str, str], attempt: int
     ) -> bool:
         """Take a 401 or 403 and its WWW-Authenticate. Return whether to send it again."""
+        ...
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,10 @@ class Http:
     legacy: bool = False
     """Whether to go straight to HTTP+SSE, which is otherwise the last fallback."""
 
+    def __post_init__(self) -> None:
+        if getattr(self.auth, "url", self.url) != self.url:
+            raise ValueError("This auth is for another URL.")
+
 
 def origin(url: str) -> tuple[str, str | None, int | None]:
     parts = urlsplit(url)
@@ -50,7 +60,12 @@ def origin(url: str) -> tuple[str, str | None, int | None]:
 
 
 class Endpoint:
-    def __init__(self, target: Http) -> None:
+    def __init__(
+        self,
+        target: Http,
+        patient: Callable[[], AbstractContextManager[None]] = nullcontext,
+    ) -> None:
+        self._patient = patient
         self.aiohttp = aiohttp = require("aiohttp", "An HTTP client")
         self.target, self.url = target, target.url
         scheme, host, port = origin(target.url)
@@ -113,12 +128,16 @@ class Endpoint:
                     self.own(response.headers["location"], "a redirect"),
                     redirects + 1,
                 )
-            elif auth and response.status in (401, 403):
+            # Nobody is made to log in just to end a session.
+            elif auth and response.status in (401, 403) and verb != "DELETE":
                 refusals += 1
                 challenge = ", ".join(response.headers.getall("www-authenticate", []))
                 response.release()
-                if not await auth.refused(response.status, challenge, sent, refusals):
-                    return response
+                with self._patient():  # a person may be logging in
+                    if not await auth.refused(
+                        response.status, challenge, sent, refusals
+                    ):
+                        return response
             else:
                 return response
 

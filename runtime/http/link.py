@@ -64,7 +64,9 @@ class HttpLink(Link, Outlet):
         self._renewal = asyncio.Lock()
 
     async def open(self, connection: Connection) -> None:
-        self._connection, self._http = connection, Endpoint(self._target)
+        self._connection, self._http = connection, Endpoint(
+            self._target, connection.patient
+        )
         self._endpoint = self._http
         self._breaks: tuple[type[Exception], ...] = (TooLarge, *self._http.failures)
 
@@ -198,9 +200,8 @@ class HttpLink(Link, Outlet):
         with suppress(ProtocolError, *self._breaks):
             error = dig(jsontext.parse(await self._body(response)), "error")
         code, text = dig(error, "code"), dig(error, "message")
-        refusal = HttpError(
-            status, self._http.name, quote(text) if isinstance(text, str) else ""
-        )
+        shown = isinstance(text, str) and status != 401  # which may repeat the token
+        refusal = HttpError(status, self._http.name, quote(text) if shown else "")
         probing = message.get("method") == DISCOVER and VERSION not in self._context
         if (
             not 400 <= status < 500

@@ -10,11 +10,15 @@ import json
 import os
 import sys
 from typing import Any
+from urllib.parse import urljoin
+
+import aiohttp
 
 import mcpgen.generated as mcp
 
-SCENARIO = os.environ.get("MCP_CONFORMANCE_SCENARIO")
+SCENARIO = os.environ.get("MCP_CONFORMANCE_SCENARIO", "")
 CONTEXT = json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT", "{}"))
+DOCUMENT = "https://conformance-test.local/client-metadata.json"
 SAMPLES = {"string": "text", "number": 2, "integer": 2, "boolean": True}
 
 
@@ -43,8 +47,42 @@ def calls(tools: list[mcp.Tool]) -> list[tuple[str, dict[str, Any]]]:
     return [(name, sample(schema)) for name, schema in schemas.items()]
 
 
+async def agree(url: str) -> None:
+    """Be the browser. The suite's issuers redirect without asking anyone."""
+    async with aiohttp.request("GET", url) as response:
+        response.raise_for_status()
+
+
+async def registration(url: str) -> mcp.Registration:
+    issuer = CONTEXT.get("issuer")
+    if issuer is None:  # a user would know who gave out the credentials
+        metadata = urljoin(url, "/.well-known/oauth-protected-resource/mcp")
+        async with aiohttp.request("GET", metadata) as response:
+            [issuer] = (await response.json())["authorization_servers"]
+    return mcp.Registration(
+        issuer,
+        CONTEXT["client_id"],
+        CONTEXT.get("client_secret"),
+        CONTEXT.get("private_key_pem"),
+        CONTEXT.get("signing_algorithm", "RS256"),
+    )
+
+
+async def credentials(url: str) -> mcp.OAuth:
+    if SCENARIO.startswith("auth/client-credentials-"):
+        return mcp.ClientCredentials(url, await registration(url))
+    return mcp.OAuth(
+        url,
+        await registration(url) if SCENARIO == "auth/pre-registration" else None,
+        # Only where it is compared: another scenario would try to fetch it.
+        metadata_url=DOCUMENT if SCENARIO == "auth/basic-cimd" else None,
+        login=mcp.BrowserLogin(open=agree),
+    )
+
+
 async def main(url: str) -> None:
-    client = mcp.Client(url, name="mcpgen-conformance")
+    auth = await credentials(url) if SCENARIO.startswith("auth/") else None
+    client = mcp.Client(mcp.Http(url, auth=auth), name="mcpgen-conformance")
     client.on_elicit(fill_in)
     client.on_list_roots(lambda params: mcp.ListRootsResult(roots=[]))
     client.on_create_message(
@@ -66,4 +104,7 @@ async def main(url: str) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(main(sys.argv[1]))
+    try:
+        asyncio.run(main(sys.argv[1]))
+    except mcp.HttpError as refusal:  # the right end of some scenarios
+        sys.exit(f"Refused: {refusal}")

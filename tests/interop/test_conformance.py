@@ -16,9 +16,19 @@ pytestmark = [pytest.mark.interop, pytest.mark.usefixtures("project")]
 
 SUITE = "@modelcontextprotocol/conformance@0.2.0-alpha.12"
 FIXTURES = spec.ROOT / "tests/conformance"
-NOT_IMPLEMENTED = ("auth/",)
 UNWRITTEN = ("tasks-status-notifications",)
 """Scenarios that the suite skips for every server."""
+NOT_IMPLEMENTED = ("auth/dpop", "auth/enterprise-", "auth/wif-")
+REFUSALS = {
+    "auth/scope-retry-limit": "status 403",
+    "auth/resource-mismatch": "describes another resource",
+    "auth/metadata-issuer-mismatch": "no metadata that names it",
+    "auth/iss-supported-missing": "is not from",
+    "auth/iss-wrong-issuer": "is not from",
+    "auth/iss-unexpected": "is not from",
+    "auth/iss-normalized": "is not from",
+}
+"""Where the client must give up, and why. The suite would let any failure pass."""
 
 
 def check_suite(side, requirements, count, *options):
@@ -46,7 +56,10 @@ def check_suite(side, requirements, count, *options):
             if c["status"] not in ("SUCCESS", "INFO", "SKIPPED")
         ]
         if side == "client":
-            assert "Traceback" not in file.with_name("stderr.txt").read_text(), name
+            said = file.with_name("stderr.txt").read_text()
+            assert "Traceback" not in said, name
+            assert ("Refused" in said) == (name in REFUSALS), (name, said)
+            assert REFUSALS.get(name, "") in said, name
     assert faults == []
     assert len(ran) == count, done.stdout + done.stderr
 
@@ -61,7 +74,7 @@ def test_the_server_conforms(requirements, count):
 
 
 @pytest.mark.parametrize(
-    ("requirements", "count"), [("2025-11-25", 4 + 1), ("2026-07-28", 7 + 1)]
+    ("requirements", "count"), [("2025-11-25", 18 + 3), ("2026-07-28", 32 + 3)]
 )
 def test_the_client_conforms(requirements, count):
     command = shlex.join([sys.executable, str(FIXTURES / "client.py")])

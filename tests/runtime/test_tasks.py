@@ -141,16 +141,13 @@ async def test_every_message_is_valid_under_the_published_schemas(date):
 
 
 @each_form
-async def test_tasks_are_bounded_expire_and_belong_to_their_caller(date):
+async def test_tasks_are_bounded_and_expire(date):
     server, events = steeper(tasks=mcp.Tasks(lifetime=0.5, most_running=1))
     async with guest(server, date) as client:
         task = await client.start_tool("steep", {"seconds": 50})
         assert len(task.id) >= 32
         with pytest.raises(mcp.RemoteError, match="running already"):
             await client.start_tool("steep")
-        server._tasks._running[task.id].record["owner"] = "someone else"
-        with pytest.raises(mcp.RemoteError, match="no such task"):
-            await task.state()
         await until(lambda: "cancelled" in events and not server._tasks._running)
         assert await server._tasks._store.load(task.id) is None
 

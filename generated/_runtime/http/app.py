@@ -5,12 +5,13 @@ import asyncio
 from collections import deque
 from collections.abc import AsyncIterator, Iterable, MutableMapping
 from contextlib import asynccontextmanager, suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qs, quote
 
 from .. import jsontext
 from ..codec import readable_id
 from ..connection import log
+from ..context import CALLER
 from ..errors import (
     HEADER_MISMATCH,
     INTERNAL_ERROR,
@@ -27,6 +28,9 @@ from ..serving import ServerSession
 from .headers import EVENTS, JSON, LAST_EVENT, SESSION, VERSION, check_headers
 from .sessions import HttpSession, Sessions
 from .streams import KEEP_ALIVE, Headers, Receive, Send, Stream, reply
+
+if TYPE_CHECKING:
+    from ..auth.guard import Guard
 
 Scope = MutableMapping[str, Any]
 
@@ -107,6 +111,7 @@ class HttpApp:
         service: Service,
         *,
         path: str | None = None,
+        auth: "Guard | None" = None,
         allowed_hosts: Iterable[str] = (),
         allowed_origins: Iterable[str] = (),
         max_sessions: int = 1000,
@@ -116,6 +121,7 @@ class HttpApp:
         if isinstance(allowed_hosts, str) or isinstance(allowed_origins, str):
             raise TypeError("allowed_hosts and allowed_origins are lists.")
         self.service, self.grace = service, grace
+        self._auth = auth
         self._path = path and path.rstrip("/")
         self._hosts = _LOOPBACK | {_host_name(host) for host in allowed_hosts}
         self._origins = {origin.lower().rstrip("/") for origin in allowed_origins}
@@ -243,10 +249,16 @@ class HttpApp:
 
     async def route(self, request: Request) -> None:
         verb, headers = request.scope["method"], request.headers
+        if self._auth and verb == "GET" and self._auth.describes(request):
+            return await reply(request.send, 200, self._auth.metadata)
         if self._path is not None and request.scope["path"].rstrip("/") != self._path:
             raise Refusal(404, f"The endpoint is {self._path or '/'}.")
+        if self._auth:
+            CALLER.set(caller := await self._auth.admit(request))
+            request.caller = caller.id
         if verb == "POST":
             return await self._post(request)
+        self._permit()
         if (
             verb not in ("GET", "DELETE")
             or not self._handshake
@@ -262,6 +274,10 @@ class HttpApp:
             return await self._listen(request, session)
         self._sessions.remove(session)
         await reply(request.send, 200)
+
+    def _permit(self, data: Any = None) -> None:
+        if self._auth:
+            self._auth.permit(CALLER.get(), data)
 
     def _session(
         self, request: Request, id: str | None, legacy: bool = False
@@ -298,6 +314,7 @@ class HttpApp:
             data = jsontext.parse(await request.body(self.service.limits.message_bytes))
         except ProtocolError as error:
             raise Refusal(400, error) from None
+        self._permit(data)
         query = request.scope["query_string"]
         if query and (ids := parse_qs(query.decode("latin-1")).get("mcp_session")):
             self._session(request, ids[0], legacy=True).core.connection.receive(data)

@@ -1,0 +1,1 @@
+"""Authorization on HTTP. Nothing here is imported until it is used."""
