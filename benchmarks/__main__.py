@@ -5,7 +5,16 @@ from importlib import import_module
 
 from .harness import Row, prepare
 
-SUITES = ("codec", "commands", "stdio", "bridge", "http", "validate", "snapshots")
+SUITES = (
+    "codec",
+    "commands",
+    "stdio",
+    "bridge",
+    "http",
+    "validate",
+    "snapshots",
+    "soak",
+)
 
 
 def amount(value: float, unit: str) -> str:

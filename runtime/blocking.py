@@ -34,6 +34,8 @@ class BlockingClient:
     """
 
     client_class: ClassVar[type[Client]]
+    _stop: asyncio.Event
+    _life: "asyncio.Task[Any] | None"
 
     @_with_the_parameters_of(Client.__init__)
     def __init__(self, *arguments: Any, **options: Any) -> None:

@@ -85,11 +85,13 @@ class Role(Protocol):
         self, request: JsonObject, outlet: Outlet
     ) -> Callable[[], Awaitable[bytes]]:
         """Take a request, in the order of arrival. Return the work that gives its result."""
+        ...
 
     def notified(self, notification: JsonObject) -> None: ...
 
     def refusal(self, error: ProtocolError, request: Any) -> JsonObject:
         """Return the error response to a request, in the peer's revision."""
+        ...
 
     def check_batch(self, batch: list[Any]) -> None: ...
 
@@ -123,7 +125,7 @@ class Connection:
         self.tap: Tap | None = None
         self.last_sent = b""
         """Kept only while there is a tap."""
-        self.peer = role.peer
+        self.peer: Side = role.peer
         self._role, self._hook = role, hook
         self._loop = asyncio.get_running_loop()
         self._serving: dict[Id, tuple[asyncio.Task[None], Outlet]] = {}
@@ -207,7 +209,7 @@ class Connection:
                 for item in data:
                     self.receive(item, batch)
                 return None
-            elif readable_id(data) in self._waiting:
+            elif type(data) is dict and readable_id(data) in self._waiting:
                 self._answered(data)
             else:
                 raise ProtocolError(INVALID_REQUEST, "This is not a JSON-RPC message.")
@@ -252,7 +254,7 @@ class Connection:
     async def _serve(
         self, id: Id, request: JsonObject, work: Callable[[], Awaitable[bytes]]
     ) -> None:
-        failure = None
+        result, failure = b"", None
         try:
             if self._hook:
                 result = jsontext.write(
@@ -427,7 +429,8 @@ class Connection:
             raise
         finally:
             del self._waiting[id]
-            self._tokens.pop(token, None)
+            if token is not None:
+                self._tokens.pop(token, None)
         return _result_of(response)
 
     @contextmanager

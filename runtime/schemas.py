@@ -1,9 +1,12 @@
 """Tool schemas: their two dialects, and validating against one that pydantic did not make."""
 
-from collections.abc import Mapping
-from functools import cache, cached_property
+import time
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, cached_property, lru_cache, partial
 from importlib.util import find_spec
 from typing import Any, Literal, TypeAlias
+
+from pydantic_core import SchemaValidator, core_schema, to_json
 
 from .errors import quote
 from .faults import spell_path
@@ -11,6 +14,7 @@ from .optional import require
 
 Dialect: TypeAlias = Literal["2020-12", "draft-07"]
 DRAFT_07 = "http://json-schema.org/draft-07/schema#"
+_PATIENCE = 2
 _VALIDATORS = {
     "json-schema.org/draft/2020-12/schema": "Draft202012Validator",
     "json-schema.org/draft-07/schema": "Draft7Validator",
@@ -56,6 +60,45 @@ class RawSchema:
             error
             and f"{spell_path([root, *error.absolute_path])}: {error.message[:200]}"
         )
+
+
+class PeerSchema(RawSchema):
+    """A schema that may be hostile: checking against it ends soon, or is given up."""
+
+    @cached_property
+    def _validator(self) -> Any:
+        stock = super()._validator
+        schema = {k: v for k, v in self._schema.items() if k != "$schema"}
+        text = to_json(schema)
+        for keyword in "patternProperties", "$schema":  # both get past what follows
+            if f'"{keyword}":'.encode() in text:
+                raise ValueError(f"{keyword} could take any time")
+        jsonschema = require("jsonschema", "A raw schema")
+
+        def pattern(_: Any, pattern: str, value: Any, __: Any) -> Iterator[Any]:
+            if isinstance(value, str) and not _linear(pattern).isinstance_python(value):
+                yield jsonschema.ValidationError(f"it does not match {quote(pattern)}")
+
+        def in_time(follow: Callable[..., Any], *arguments: Any) -> Any:
+            if time.monotonic() > self._deadline:
+                raise TimeoutError(f"it takes more than {_PATIENCE} seconds")
+            return follow(*arguments)
+
+        keywords = {k: partial(in_time, f) for k, f in stock.VALIDATORS.items()}
+        kind = jsonschema.validators.extend(
+            type(stock), keywords | {"pattern": pattern}
+        )
+        return kind(schema, registry=require("referencing", "A raw schema").Registry())
+
+    def fault(self, value: Any, root: str) -> str | None:
+        self._deadline = time.monotonic() + _PATIENCE
+        return super().fault(value, root)
+
+
+@lru_cache(256)
+def _linear(pattern: str) -> SchemaValidator:
+    """Compile a pattern for pydantic's engine, which never backtracks."""
+    return SchemaValidator(core_schema.str_schema(pattern=pattern))
 
 
 def as_draft_07(schema: dict[str, Any]) -> dict[str, Any]:

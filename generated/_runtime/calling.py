@@ -52,6 +52,7 @@ class Owner(Protocol):
 
     def describe(self, revision: str) -> tuple[JsonObject, JsonObject]:
         """Return the client's identity and capabilities in `revision`."""
+        ...
 
     async def answer(self, request: Any, revision: str) -> Any:
         """Answer a server's request, typed in `revision`, in the agreed revision."""
@@ -288,7 +289,7 @@ class ClientSession:
             return None
         from .tasks.following import RemoteTask
 
-        id = result.get("taskId") if type(result) is dict else result.task.task_id
+        id = result.get("taskId") if isinstance(result, dict) else result.task.task_id
         if not isinstance(id, str):
             raise InvalidReply(INVALID_REQUEST, "A task needs a taskId.")
         return RemoteTask(self, id)

@@ -33,7 +33,7 @@ from .interpreter import as_data, declares, translator_of, wire_params
 from .links import Link, MemoryLink
 from .model import Model
 from .negotiation import Agreement, JsonObject
-from .schemas import RawSchema, can_validate
+from .schemas import PeerSchema, can_validate
 from .service import Service
 from .threads import awaitable
 
@@ -328,7 +328,7 @@ class Client:
                     t["name"]: t.get("outputSchema") for t in listed
                 }
             if isinstance(schema := self._tools[name], dict):
-                schema = self._tools[name] = RawSchema(schema)
+                schema = self._tools[name] = PeerSchema(schema)
             return schema and schema.fault(structure, "structuredContent")  # type: ignore[no-any-return]
         except (ValueError, ProtocolError, OSError) as error:
             self.session.connection.warn_once(

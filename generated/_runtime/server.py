@@ -217,7 +217,7 @@ class Server(Service):
     async def respond(self, context: Context) -> Any:
         method = context.message["method"]
         handler = self._handlers.get(method)
-        if context.typed is None and (handler := self._extended.get(method, handler)):
+        if not context.typed and (handler := self._extended.get(method, handler)):
             return (
                 as_data(await handler(context, context.message.get("params") or {}))
                 or {}

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..errors import ToolError
+from ..text import printable
 
 if TYPE_CHECKING:
     from ..generated import Command, Http, OAuth
@@ -87,7 +88,12 @@ def reach(
         return _protected(url, access)
     if url:
         return generated.Http(url)
-    return generated.Command(command, env=os.environ, stderr=sys.stderr.write)
+    return generated.Command(command, env=os.environ, stderr=_pass_on)
+
+
+def _pass_on(text: str) -> None:
+    lines = text.replace("\r\n", "\n").split("\n")
+    sys.stderr.write("\n".join(map(printable, lines)))
 
 
 def _protected(url: str | None, access: Access) -> "Http":

@@ -21,7 +21,7 @@ each_server = pytest.mark.parametrize("server", SERVERS)
 def command(server):
     if server == "fastmcp":
         program = Path(__file__).with_name("programs") / "fastmcp_models.py"
-        return [peers.python_with("fastmcp==4.2.12"), program]
+        return [peers.python_with(peers.FASTMCP), program]
     specs = [f"@modelcontextprotocol/server-{name}@2026.8.31" for name in REFERENCE]
     program = node.packages(*specs) / f"node_modules/.bin/mcp-server-{server}"
     return [node.node(), program, *[Path.cwd()] * (server == "filesystem")]

@@ -299,6 +299,32 @@ async def test_what_a_tool_may_return(hint, value, structure, said):
     assert (result.structured_content, texts(result)) == (structure, said)
 
 
+DOUBLING = {str(n): {"allOf": [{"$ref": f"#/$defs/{n + 1}"}] * 2} for n in range(40)}
+
+
+@pytest.mark.parametrize(
+    ("schema", "said"),
+    [
+        ({"propertyNames": {"pattern": "^(a+)+$"}}, "does not match"),
+        ({"propertyNames": {"pattern": "^(?=(a+)+$)"}}, "Cannot check"),
+        ({"patternProperties": {"^(a+)+$": {}}}, "Cannot check"),
+        ({"$ref": "#/$defs/0", "$defs": DOUBLING | {"40": {}}}, "Cannot check"),
+    ],
+)
+async def test_an_output_schema_cannot_hold_the_client_up(
+    schema, said, caplog, monkeypatch
+):
+    monkeypatch.setattr("mcpgen.generated._runtime.schemas._PATIENCE", 0.2)
+    tool = mcp.Tool(name="t", input_schema={"type": "object"}, output_schema=schema)
+    result = mcp.CallToolResult(content=[], structured_content={"a" * 60 + "!": 1})
+    server = mcp.Server("s")
+    server.on_list_tools(lambda *_: mcp.ListToolsResult(tools=[tool]))
+    server.on_call_tool(lambda *_: result)
+    async with mcp.Client(server) as client:
+        [outcome] = await asyncio.gather(client.call_tool("t"), return_exceptions=True)
+    assert said in f"{outcome} {caplog.text}"
+
+
 async def test_raw_schemas_are_checked_by_both_sides(monkeypatch):
     schema = {"type": "object", "properties": {"n": {"type": "integer"}}}
     tool = mcp.Tool(

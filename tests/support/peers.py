@@ -17,6 +17,7 @@ SDK = {
     "2026-07-28": ("mcp==2.4.1",),
 }
 """The official Python SDK, by the newest revision that each release speaks."""
+FASTMCP = "fastmcp==4.2.12"
 
 
 def run(*command, **options):
