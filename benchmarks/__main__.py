@@ -9,6 +9,7 @@ SUITES = (
     "codec",
     "commands",
     "stdio",
+    "unusual",
     "bridge",
     "http",
     "validate",

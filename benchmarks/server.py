@@ -44,7 +44,23 @@ async def list_tools(context: mcp.Context, params: object) -> mcp.ListToolsResul
 async def call_tool(
     context: mcp.Context, params: mcp.CallToolRequestParams
 ) -> mcp.CallToolResult:
+    if params.name == "image":
+        data = "A" * params.arguments["size"]
+        return mcp.CallToolResult(
+            content=[mcp.ImageContent(data=data, mime_type="image/png")]
+        )
     return mcp.CallToolResult(content=[mcp.TextContent(text=params.arguments["text"])])
+
+
+async def list_resources(
+    context: mcp.Context, params: object
+) -> mcp.ListResourcesResult:
+    return mcp.ListResourcesResult(
+        resources=[
+            mcp.Resource(uri=f"file:///notes/{n}.txt", name=f"Note {n}")
+            for n in range(10_000)
+        ]
+    )
 
 
 if os.environ.get("HANDLERS"):
@@ -52,6 +68,7 @@ if os.environ.get("HANDLERS"):
     TOOLS.insert(0, mcp.Tool(name="echo", input_schema=schema))
     server.on_list_tools(list_tools)
     server.on_call_tool(call_tool)
+    server.on_list_resources(list_resources)
 else:
     server.tool(echo)
     for tool in TOOLS:

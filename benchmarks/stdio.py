@@ -31,13 +31,14 @@ def cost(figure: str, value: float) -> float:
     )
 
 
-def measure() -> Iterator[Row]:
+def servers() -> dict[str, str]:
+    """Install each side, and return its command."""
     python = peers.python_with(*peers.SDK["2026-07-28"])
     server = shutil.copy(HERE / "server.py", WORK)
     typescript = node.packages(*node.SDK) / "bench.mjs"
     shutil.copy(HERE / "programs/ts_server.mjs", typescript)
     fastmcp = peers.python_with(peers.FASTMCP)
-    commands = {
+    return {
         "ours": f"{python} {server}",
         "handlers": f"env HANDLERS=1 {python} {server}",
         PEER: f"{python} {HERE / 'programs/sdk_server.py'}",
@@ -45,6 +46,10 @@ def measure() -> Iterator[Row]:
         FASTMCP: f"{fastmcp} {HERE / 'programs/fastmcp_server.py'}",
         FLOOR: f"{python} {HERE / 'programs/floor_server.py'}",
     }
+
+
+def measure() -> Iterator[Row]:
+    commands = servers()
     for date in "2024-11-05", "2025-11-25", "2026-07-28":
         # FastMCP is slow to time, and the floor is the same in each revision.
         further = [FASTMCP, FLOOR] if date == "2026-07-28" else []
@@ -67,6 +72,7 @@ def measure() -> Iterator[Row]:
             if figure.startswith(("pipelined", "list")):
                 title += ", plain handlers"
                 yield Row(title, costs["handlers"], PEER, costs[PEER])
+    python, server = commands["ours"].split()
     loop = shutil.copy(HERE / "programs/client_loop.py", WORK)
     for what, at_once in ("serial call", 1), ("call, 50 at once", 50):
 
@@ -75,3 +81,6 @@ def measure() -> Iterator[Row]:
 
         times = in_turns(3, ours=partial(client, "ours"), sdk=partial(client, "sdk"))
         yield Row(f"stdio client: {what}", times["ours"], PEER, times["sdk"], 3)
+        if at_once == 1:
+            blocking = in_turns(3, ours=partial(client, "blocking"))["ours"]
+            yield Row("stdio client: blocking call", blocking, PEER, times["sdk"], 1)

@@ -1,4 +1,4 @@
-"""client_loop.py ours|sdk AT_ONCE COMMAND...: prints the seconds that a call takes."""
+"""client_loop.py ours|blocking|sdk AT_ONCE COMMAND...: prints the seconds that a call takes."""
 
 import asyncio
 import sys
@@ -31,4 +31,15 @@ async def main() -> None:
         print((time.perf_counter() - start) / CALLS)
 
 
-asyncio.run(main())
+def block() -> None:
+    from mcp_bindings import BlockingClient
+
+    with BlockingClient(sys.argv[3:]) as client:
+        client.call_tool("echo", {"text": "warm"})
+        start = time.perf_counter()
+        for text in map(str, range(CALLS)):
+            assert client.call_tool("echo", {"text": text}).content[0].text == text
+        print((time.perf_counter() - start) / CALLS)
+
+
+block() if sys.argv[1] == "blocking" else asyncio.run(main())
