@@ -1,5 +1,6 @@
 """`mcpgen stubs`: write the typed module for a snapshot, or check that it is up to date."""
 
+import gc
 import keyword
 import re
 from collections.abc import Callable
@@ -65,9 +66,15 @@ def _render(location: str, bindings: str, say: Say) -> tuple[str, int]:
         )
     tools = read_snapshot(Request(None, location).fetch()).entries[TOOLS]
 
-    from ..emitting.stubs import render_stubs  # slow to import
+    # Collecting among black's many objects takes half as long again.
+    gc.disable()
+    try:
+        from ..emitting.stubs import render_stubs  # slow to import
 
-    body, notices = render_stubs(tools, bindings)
+        body, notices = render_stubs(tools, bindings)
+    finally:
+        gc.freeze()
+        gc.enable()
     for notice in notices:
         say(notice)
     return _signed(body), len(tools)

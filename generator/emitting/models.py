@@ -5,11 +5,13 @@ schema of our making that holds only structure and safe names, so that nothing i
 user's schema can steer it. Prose, defaults and constraints go straight to its templates.
 """
 
+import ast
 import json
 import textwrap
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from datamodel_code_generator import DataModelType, LiteralType, PythonVersion
@@ -44,6 +46,7 @@ from ..shapes import (
 from ..text import printable
 from .view import FROM_ENVELOPE, HELD, assumed_values
 
+TYPED_EXTRAS = "__pydantic_extra__"
 _DOCSTRING_WIDTH = 78
 _BOUNDS = {
     "minimum": "ge",
@@ -66,16 +69,25 @@ class Models:
     source: str
     """The classes and aliases, without imports."""
     uses: set[str]
-    """The names that the source must import."""
+    """The names that the source must import, and `TYPED_EXTRAS` if it has them."""
 
 
-def emit_models(
+@dataclass(frozen=True)
+class Draft:
+    """What the library is given to write some models."""
+
+    schemas: dict[str, Any]
+    layouts: dict[str, dict[str, Any]]
+    uses: set[str]
+
+
+def draft_models(
     definitions: Definitions,
     names: dict[str, str],
     added_in: AddedIn | None = None,
     borrowed: Collection[str] = (),
-) -> Models:
-    """Write a model or an alias for each definition, under its name in `names`.
+) -> Draft:
+    """Plan a model or an alias for each definition, under its name in `names`.
 
     Without `added_in` they are no part of the protocol, and nothing optional is filled in.
     Those that are `borrowed` are only referred to: the caller imports them.
@@ -87,6 +99,14 @@ def emit_models(
         for name in definitions
         if name not in borrowed
     }
+    return Draft(schemas, plan.layouts, plan.uses)
+
+
+def emit_models(drafts: Sequence[Draft]) -> list[Models]:
+    """Write drafts that share no name, in one run of the library: it is slow to start."""
+    owners = {name: n for n, draft in enumerate(drafts) for name in draft.schemas}
+    schemas = {name: drafts[n].schemas[name] for name, n in owners.items()}
+    layouts = {name: drafts[n].layouts[name] for name, n in owners.items()}
     kinds = get_data_model_types(
         DataModelType.PydanticV2BaseModel, PythonVersion.PY_311, use_type_alias=True
     )
@@ -100,7 +120,7 @@ def emit_models(
         data_model_type=kinds.data_model,
         data_type_manager_type=kinds.data_type_manager,
         enum_field_as_literal=LiteralType.All,
-        extra_template_data=plan.layouts,
+        extra_template_data=defaultdict(dict, layouts),
         formatters=[],
         skip_root_model=True,
         target_python_version=PythonVersion.PY_311,
@@ -110,8 +130,36 @@ def emit_models(
     )
     source = parser.parse(with_import=False, format_=False, disable_future_imports=True)
     assert isinstance(source, str)
-    typing = {i.import_ for model in parser.results for i in model.imports}
-    return Models(source, plan.uses | typing & {"Literal", "Optional", "Union"})
+    uses = [set(draft.uses) for draft in drafts]
+    for model in parser.results:
+        typing = {i.import_ for i in model.imports} & {"Literal", "Optional", "Union"}
+        uses[owners[model.class_name] if len(drafts) > 1 else 0] |= typing
+    if len(drafts) == 1:
+        return [Models(source, uses[0])]
+    # The library mingles the drafts, and each must read the same in any company.
+    texts: list[list[str]] = [[] for _ in drafts]
+    for name, text in _statements(source):
+        texts[owners[name]].append(text)
+    return [Models("\n\n\n".join(t), u) for t, u in zip(texts, uses, strict=True)]
+
+
+def _statements(source: str) -> list[tuple[str, str]]:
+    """Return the name and the text of each class or alias, with its docstring."""
+    starts = {}
+    for node in ast.parse(source).body:
+        match node:
+            case (
+                ast.ClassDef(name=name)
+                | ast.AnnAssign(target=ast.Name(id=name))
+                | ast.Assign(targets=[ast.Name(id=name)])
+            ):
+                starts[name] = node.lineno - 1
+    lines = source.split("\n")
+    spans = pairwise([*starts.values(), len(lines)])
+    return [
+        (name, "\n".join(lines[start:end]).rstrip())
+        for name, (start, end) in zip(starts, spans, strict=True)
+    ]
 
 
 def docstring(description: str, added: str | None = None) -> str:
@@ -223,7 +271,7 @@ class _Plan:
         if shape.extra not in (ANYTHING, NOTHING):
             # No field has a leading underscore, so the library's name for it is free.
             properties["_extra"] = self._type(Object(extra=shape.extra))
-            self._use("Field")
+            self.uses |= {"Field", TYPED_EXTRAS}
         self.layouts[self._names[name]] = {
             "layouts": layouts,
             "closed": shape.extra == NOTHING,

@@ -21,7 +21,7 @@ from ..shapes import Definitions, Ref
 from ..vendoring.manifest import BANNER
 from .calls import describe_extension, describe_surface, homes
 from .history import added_in
-from .models import AddedIn, docstring, emit_models
+from .models import TYPED_EXTRAS, AddedIn, docstring, draft_models, emit_models
 from .plans import derive_plans
 from .view import HELD, python_view
 
@@ -40,6 +40,8 @@ _IMPORTS = [
     },
 ]
 _STYLE = black.Mode(target_versions={TargetVersion.PY311})
+_CUT = "\0"
+"""No Python source holds this character."""
 
 
 def render(
@@ -126,7 +128,7 @@ def _models_file(
     borrowed: Collection[str] = (),
     lender: str = "",
 ) -> str:
-    models = emit_models(definitions, names, added, borrowed)
+    [models] = emit_models([draft_models(definitions, names, added, borrowed)])
     imports = imports_of(models.uses, ".")
     # Spelled with `as`, so that type checkers let the tables and users have them too.
     lent = sorted((names[name] for name in borrowed), key=str.lower)
@@ -138,6 +140,7 @@ def _models_file(
         imports=imports,
         models=models.source,
         qualified=qualified,
+        typed_extras=TYPED_EXTRAS in models.uses,
     )
 
 
@@ -233,6 +236,29 @@ def _templates() -> jinja2.Environment:
     return environment
 
 
-def render_python(template: str, banner: str = BANNER, **values: Any) -> str:
-    source = _templates().get_template(f"{template}.jinja2").render(values)
-    return black.format_str(banner + source, mode=_STYLE)
+def render_python(template: str, **values: Any) -> str:
+    return black.format_str(BANNER + _fill(template, values), mode=_STYLE)
+
+
+def render_in_pieces(template: str, **values: Any) -> str:
+    """Render a long module, which black formats faster in pieces and on several cores.
+
+    The template puts `cut` between top-level definitions, or between methods.
+    """
+    pieces = _fill(template, values | {"cut": _CUT}).split(_CUT)
+    return "".join(
+        run_in_parallel([partial(_format_piece, p) for p in pieces])
+    ).lstrip()
+
+
+def _format_piece(piece: str) -> str:
+    """Format a piece, and lead it with the blank lines that black would."""
+    piece = piece.lstrip("\n")
+    if not piece.startswith(" "):
+        return "\n\n" + black.format_str(piece, mode=_STYLE)
+    holder = "class _:"
+    return black.format_str(f"{holder}\n{piece}", mode=_STYLE).removeprefix(holder)
+
+
+def _fill(template: str, values: dict[str, Any]) -> str:
+    return _templates().get_template(f"{template}.jinja2").render(values)

@@ -11,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from ..support import spec, tool
 from ..support.instances import ODD_VALUES, Instances
+from ..support.snapshots import type_check
 
 STRING, INTEGER = {"type": "string"}, {"type": "integer"}
 PROSE = ['a """ b', 'ends in "', "ends in \\", "\\N{x} \\u12", '"""\nraise SystemExit\n"""', "\0\r\x1b\u202e\ud800", "{{ 7 }} {% x %}", "# fmt: off", " "]  # fmt: skip
@@ -52,6 +53,7 @@ DEFINITIONS = {
     "Named": record(**{name: {"type": "array", "items": STRING} for name in NAMES}),
     "Described": record(**{f"f{n}": STRING | {"description": t} for n, t in enumerate(PROSE)}),
     "Literals": {"enum": [text.replace("\ud800", "") for text in PROSE]},
+    "ExtrasOnALineThatBlackSplits": record(a=STRING) | {"additionalProperties": record(a=STRING)},
     **{f"Prose{n}": record(a=STRING) | {"description": t} for n, t in enumerate(PROSE)},
     **{f"Alias{n}": STRING | {"description": text} for n, text in enumerate(PROSE)},
 }  # fmt: skip
@@ -130,6 +132,22 @@ def test_descriptions_stay_text(folder, models):
         assert " ".join(text.split()) in " ".join(
             getattr(models, f"Prose{number}").__doc__.split()
         )
+
+
+def test_only_typed_extras_bring_a_pragma_and_it_is_for_the_file(folder):
+    source = (folder / "v2031_01_01/models.py").read_text(encoding="utf-8")
+    pragmas = [line for line in source.splitlines() if "pyright" in line]
+    assert pragmas == ["# pyright: reportIncompatibleVariableOverride=false"]
+    assert "pyright" not in (spec.ROOT / "generated/v2025_11_25/models.py").read_text(
+        "utf-8"
+    )
+
+
+@pytest.mark.interop
+def test_even_these_models_pass_pyright(folder, monkeypatch):
+    monkeypatch.chdir(folder.parent)
+    said = type_check("pyright", "mcp_bindings/v2031_01_01/models.py")
+    assert said.startswith("0 errors")
 
 
 def test_even_this_package_passes_mypy(folder):

@@ -4,11 +4,14 @@ import ast
 import inspect
 import shutil
 from pathlib import Path
+from typing import Any
 
+import black
 import pytest
 
 import mcpgen.generated as mcp
 from mcpgen import budget
+from mcpgen.emitting import stubs as emitting
 
 from ..support import spec
 from ..support.snapshots import document, record, save, stubs, tool, type_check
@@ -222,6 +225,33 @@ def test_a_costly_schema_is_typed_loosely(costly, monkeypatch):
     module, said = made(tool("a", costly), tool("b", record(["x"], x=TEXT)))
     assert said.count("typed loosely") == 1
     assert inspect.signature(module.Tools.b).parameters["x"].annotation is str
+
+
+def test_the_module_is_black_clean_and_the_same_in_batches_of_any_size(monkeypatch):
+    aliases = {"type": "array", "items": record(a=TEXT), "description": "a\n\n\nb = 1"}
+    tools = {
+        t["name"]: t for t in [*UNTIDY[-16:], *hostile(), tool("z", output=aliases)]
+    }
+    made = []
+    for size in 1, 7, 1000:
+        monkeypatch.setattr(emitting, "_BATCH", size)
+        made.append(emitting.render_stubs(tools, "mcp_bindings"))
+    assert made[0] == made[1] == made[2]
+    assert black.format_str(made[0][0], mode=black.Mode()) == made[0][0]
+
+
+def test_models_that_cannot_be_written_cost_no_others_in_their_batch(monkeypatch):
+    def emit_models(drafts, real=emitting.emit_models):
+        if any(name.startswith("B") for draft in drafts for name in draft.schemas):
+            raise RecursionError
+        return real(drafts)
+
+    monkeypatch.setattr(emitting, "emit_models", emit_models)
+    module, said = made(*(tool(n, *[record(x=record(y=TEXT))] * 2) for n in "abc"))
+    assert said.count("of `b` is typed loosely") == said.count("loosely") == 2
+    assert list(inspect.signature(module.Tools.b).parameters) == ["self", "more"]
+    assert inspect.signature(module.Tools.b).return_annotation is Any
+    assert inspect.signature(module.Tools.c).return_annotation is module.CResult
 
 
 def test_no_pattern_of_the_server_reaches_the_module():
