@@ -13,6 +13,8 @@ from .negotiation import JsonObject
 from .outlet import Outlet
 
 _ENDS = 1024
+_WORTH_A_WRITE = 1 << 16
+"""The size at which a copy costs more than a system call."""
 
 
 def widen(pipe: Any) -> None:
@@ -74,9 +76,13 @@ class LineWriter(Outlet):
         self._clear = asyncio.Event()
 
     def send(self, line: bytes, message: JsonObject | None = None) -> None:
+        if len(line) > _WORTH_A_WRITE:
+            self.flush()
+            self._write(line)
+            line = b""
         self._lines.append(line)
         self._size += len(line)
-        if self._size > 1 << 16:
+        if self._size > _WORTH_A_WRITE or not line:
             self.flush()
         elif not self._scheduled:
             self._scheduled = True

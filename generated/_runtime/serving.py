@@ -210,10 +210,10 @@ class ServerSession:
             service.stamps[revision] = b',"_meta":%b}' % jsontext.write(
                 {SERVER_INFO: info}
             )
-        if isinstance(result, bytes):
-            return result[:-1] + service.stamps[revision]
         if isinstance(result, Model) and vars(result).get("meta", ...) is None:
-            return dump(result, warnings="error")[:-1] + service.stamps[revision]
+            result = dump(result, warnings="error")
+        if isinstance(result, bytes):
+            return b"".join((memoryview(result)[:-1], service.stamps[revision]))
         data = {"resultType": "complete"} | as_data(result)
         meta = {SERVER_INFO: service.describe(revision)[0]} | (data.get("_meta") or {})
         return jsontext.write(data | {"_meta": meta})

@@ -1,6 +1,5 @@
 """`mcpgen build`: write a package, or check that it is up to date."""
 
-import gc
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -21,6 +20,7 @@ from ..vendoring.manifest import (
     digest,
     read_manifest,
 )
+from .collecting import uncollected
 
 if TYPE_CHECKING:
     from ..reading.extension import Extension
@@ -143,9 +143,7 @@ def _is_current(folder: Folder, inputs: Manifest) -> bool:
 def _render(
     options: Options, sources: dict[str, Source], inputs: Manifest, say: Say
 ) -> tuple[dict[str, str], Manifest]:
-    # The libraries make many objects and little garbage; collecting takes a fifth longer.
-    gc.disable()
-    try:
+    with uncollected():
         # Importing these takes longer than all the rest of a check that finds no drift.
         from ..reading.revision import load
 
@@ -171,9 +169,6 @@ def _render(
         )
         for difference in unruled:
             say(f"Translation has no rule, and will refuse, from {difference}.")
-    finally:
-        gc.freeze()
-        gc.enable()
     for date, request in options.requests.items():
         if request.url:
             files[_saved_path(date)] = sources[date].text
