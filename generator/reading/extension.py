@@ -19,6 +19,7 @@ from .revision import Revision
 
 _IDENTIFIER = re.compile(r"[A-Za-z][A-Za-z0-9.-]*/[A-Za-z0-9][\w.-]*", re.ASCII)
 _IN_PROSE = re.compile(rf"Extension Identifier: ({_IDENTIFIER.pattern})", re.ASCII)
+_REVISION_PACKAGE = re.compile(r"v\d{4}_\d\d_\d\d")
 _UNIONS = {name for name, (*_, embedded) in DIRECTIONS.items() if not embedded}
 """The unions in which a schema lists its own methods."""
 
@@ -63,6 +64,8 @@ def load_extension(
         raise ToolError(f"{source.label}: its references nest too deeply") from None
     if not fitting:
         raise Misfit(f"{source.label} fits no revision of this build: {reason}")
+    if _REVISION_PACKAGE.fullmatch(name := fitting[-1].name):
+        raise ToolError(f"{source.label}: the name {name} is kept for a revision")
     return replace(fitting[-1], fits=[extension.revision.date for extension in fitting])
 
 

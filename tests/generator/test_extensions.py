@@ -118,3 +118,9 @@ def test_what_is_no_usable_extension():
         "properties": {"method": {"const": "tools/list"}},
     }
     assert "protocol's own" in refusal(edited(ARequest=ping))
+
+
+def test_an_extension_does_not_take_the_place_of_a_revision():
+    document = json.loads(EXAMPLE.read_text()) | {"x-mcp-extension": "a.b/v2026_07_28"}
+    source = tool.write_schema(document)
+    assert "kept for" in mcpgen("build", *NEW, "--extension", source, status=2)
