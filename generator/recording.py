@@ -44,7 +44,7 @@ class Recording:
                 entry["message"] = (
                     jsontext.parse(message) if isinstance(message, bytes) else message
                 )
-                line = jsontext.write(entry)
+                jsontext.parse(line := jsontext.write(entry))  # it is one level deeper
             except (ProtocolError, ValueError):
                 entry.pop("message", None)
                 entry["text"] = (

@@ -299,7 +299,7 @@ class Leg(Service):
         session, method = upstream.session, context.message["method"]
         params, source = context.message.get("params") or {}, context.typed_in
         if dig(context.state, "task"):
-            return await self._await_task(context, session)
+            return await self._await_task(context, upstream)
         if context.stateless and context.typed:
             params = {
                 k: v
@@ -325,15 +325,17 @@ class Leg(Service):
         return await session.call(method, params, source, FOREVER)
 
     async def _await_task(
-        self, context: Context, session: ClientSession
+        self, context: Context, upstream: Upstream
     ) -> tuple[Any, str]:
+        session = upstream.session
         task = RemoteTask(session, context.state["task"])
         try:
             if answers := _answers(context):
                 await task.answer(answers)
             outcome = await task.outcome()
         except asyncio.CancelledError:
-            session.connection.spawn(task.abandon())
+            upstream.farewells.add(farewell := session.connection.spawn(task.abandon()))
+            farewell.add_done_callback(upstream.farewells.discard)
             raise
         return outcome if isinstance(outcome, tuple) else (outcome, session.revision)
 
@@ -388,6 +390,12 @@ class Leg(Service):
                 result.questions, revision, state | {"task": context.state["task"]}
             )
         if method == "tools/call" and (task := upstream.session.task_of(result)):
+            if self.shared:  # nobody may take or stop the server that has the task
+                upstream.leased = True
+                upstream.calls.append(
+                    call := Call(None, context.meta.get("progressToken"))
+                )
+                state |= self._hold(upstream, call)
             context.round = Round(state | {"task": task.id, "asked": []})
             if wants_task(context) and not context.is_task:
                 return await self.relay.tasks.start(context, self.respond)
@@ -437,7 +445,8 @@ class Leg(Service):
                 key: ask for key, ask in call.asks.items() if not ask.answer.done()
             }
             if call.asks:
-                raise self._hold(upstream, call)
+                questions = {name: ask.question for name, ask in call.asks.items()}
+                raise InputRequired(questions, self._hold(upstream, call))
             upstream.asked.clear()
             asked = asyncio.ensure_future(upstream.asked.wait())
             try:
@@ -447,15 +456,14 @@ class Leg(Service):
                 asked.cancel()
         return task.result()
 
-    def _hold(self, upstream: Upstream, call: Call) -> InputRequired:
+    def _hold(self, upstream: Upstream, call: Call) -> JsonObject:
+        """Set a call aside, and return the state that resumes it."""
         key, call.context = secrets.token_urlsafe(12), None
         self._held[key] = upstream, call
         call.expiry = asyncio.get_running_loop().call_later(
             self.limits.longest_wait, self._expire, key
         )
-        return InputRequired(
-            {name: ask.question for name, ask in call.asks.items()}, {"held": key}
-        )
+        return {"held": key}
 
     def _expire(self, key: str) -> None:
         upstream, call = self._held.pop(key)

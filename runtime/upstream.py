@@ -63,6 +63,8 @@ class Upstream:
         self.calls: list[Call] = []
         self.asks: dict[str, Ask] = {}
         self.asked = asyncio.Event()
+        self.farewells: set[asyncio.Task[None]] = set()
+        """Cancellations of the server's tasks, which must arrive before the link closes."""
         self.name = secrets.token_hex(4)
         self.leased = True
         self.level: str | None = None

@@ -90,7 +90,10 @@ class Capture:
             return number, link, sender, record["message"]
         if type(text := record.get("text")) is not str:
             raise self._refusal(number, "a record must have a message or a text")
-        return number, link, sender, _not_json(text)
+        try:  # a message at the limit of nesting fits in a record only as text
+            return number, link, sender, parse(text)
+        except ProtocolError:
+            return number, link, sender, _not_json(text)
 
     def _refusal(self, number: int, reason: str) -> ToolError:
         return ToolError(f"{self.name}:{number}: {reason}")

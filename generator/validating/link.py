@@ -7,6 +7,7 @@ from typing import Any
 
 from ..generated._runtime.changes import LISTEN
 from ..generated._runtime.codec import readable_id
+from ..generated._runtime.errors import PARSE_ERROR
 from ..generated._runtime.negotiation import DISCOVER, INITIALIZE, JsonObject, dig
 from ..generated._runtime.table import Side
 from ..text import code
@@ -143,7 +144,9 @@ class Link:
             self._faults += judge(data, self._life.revisions, sender, None)
             return sender
         sender, method, request, guessed = self._pairing.answer(line, id, data, sender)
-        if self._recorded and not request and not self._pairing.ledger.open.forgot:
+        # A parse error answers a line that could not be read as a request here either.
+        stray = not request and dig(data, "error", "code") != PARSE_ERROR
+        if self._recorded and stray and not self._pairing.ledger.open.forgot:
             self._faults.append(_unexpected(id))
         result = data.get("result")
         if method in (INITIALIZE, DISCOVER):

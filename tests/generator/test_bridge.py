@@ -146,3 +146,17 @@ async def test_it_reaches_a_url_and_listens_behind_a_token():
 )
 def test_bad_arguments(arguments, words):
     assert words in mcpgen("bridge", *arguments, status=2)
+
+
+def test_a_recording_of_sound_peers_has_no_faults():
+    through(hello() + call(1, "whistle"), "--record", "r", "--", *script(EXAMPLE))
+    assert "no faults" in mcpgen("validate", "r")
+
+
+@pytest.mark.parametrize("value", [b"NaN", b"[" * 199 + b"]" * 199])
+def test_a_line_that_cannot_be_recorded_as_json_is_the_only_fault(value):
+    line = b'{"jsonrpc":"2.0","id":1,"method":"ping","params":{"a":%b}}\n' % value
+    through(hello() + line, "--record", "r", "--", *script(EXAMPLE))
+    report = mcpgen("validate", "r", "--format", "json", "--fail-on", "never")
+    rules = [finding["rule"] for finding in json.loads(report)["findings"]]
+    assert rules == (["not-json"] if value == b"NaN" else [])

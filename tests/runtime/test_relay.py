@@ -208,3 +208,25 @@ async def test_stateless_calls_share_children_up_to_the_limit():
         for name in "abc":  # an idle child makes room
             async with mcp.Client(url, name=name, revisions=[R4]) as client:
                 await client.ping()
+
+
+async def test_a_server_started_after_a_cancelled_call_still_makes_room():
+    server, began = mcp.Server("s"), []
+
+    @server.tool
+    async def nap(seconds: float) -> str:
+        began.append(seconds)
+        await asyncio.sleep(seconds)
+        return "up"
+
+    relay = relayed(server, R5, max_children=1, limits=mcp.Limits(timeout=2))
+    async with serving(relay.http_app()) as url:
+        async with mcp.Client(url) as client:
+            first = asyncio.ensure_future(client.call_tool("nap", {"seconds": 50}))
+            await until(lambda: began)
+            second = asyncio.ensure_future(client.call_tool("nap", {"seconds": 0}))
+            await asyncio.sleep(0.2)
+            first.cancel()
+            await second
+        async with mcp.Client(url, name="other", revisions=[R5]) as client:
+            assert texts(await client.call_tool("nap", {"seconds": 0})) == ["up"]

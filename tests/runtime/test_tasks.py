@@ -193,3 +193,95 @@ def test_our_statement_and_its_models_agree_with_the_published_extension():
                     with pytest.raises(ValidationError):
                         adapter.validate_python(sample)
     assert verdicts == {True, False}
+
+
+class Unreliable(mcp.MemoryTaskStore):
+    """Takes a task's first record, and then runs `trouble` before each."""
+
+    def __init__(self, trouble):
+        super().__init__()
+        self.trouble = trouble
+
+    async def save(self, id, record, expires):
+        if await self.load(id):
+            await self.trouble(json.loads(record))
+        await super().save(id, record, expires)
+
+
+@each_form
+async def test_a_started_task_outlasts_a_store_that_fails(date, caplog):
+    async def down(record):
+        raise OSError("The store is down.")
+
+    server, events = steeper(tasks=mcp.Tasks(Unreliable(down)))
+    async with asyncio.timeout(5), guest(server, date) as client:
+        task = await client.start_tool("steep", {"seconds": 0.1, "ask": 1})
+        assert texts(await task.result()) == ["done Zoë"]
+        assert (await task.state()).status == "completed"
+        task = await client.start_tool("steep", {"seconds": 50})
+        await task.cancel()
+        assert "cancelled" in events
+        assert (await task.state()).status == "cancelled"
+    assert "The store is down." in caplog.text
+
+
+async def test_a_slow_save_does_not_undo_a_later_one():
+    async def slow(record):
+        await asyncio.sleep(0.2 if record["status"] == "working" else 0)
+
+    server, _ = steeper(tasks=mcp.Tasks(Unreliable(slow)))
+    async with guest(server, R5) as client:
+        task = await client.start_tool("steep", {"seconds": 50, "ask": 1})
+        answering = asyncio.ensure_future(task.answer({"who": ACCEPT}))
+        await asyncio.sleep(0.05)
+        await task.cancel()
+        await answering
+        assert (await task.state()).status == "cancelled"
+
+
+@each_form
+async def test_a_tool_that_cancels_itself_ends_its_task(date):
+    server = mcp.Server("s")
+
+    @server.tool(task=True)
+    async def quit() -> str:
+        await asyncio.sleep(0.05)
+        raise asyncio.CancelledError
+
+    async with asyncio.timeout(5), guest(server, date) as client:
+        with pytest.raises(mcp.RemoteError, match="cancelled"):
+            await (await client.start_tool("quit")).result()
+
+
+@each_form
+async def test_a_listening_relay_passes_on_the_cancellation_of_a_task(date):
+    server, events = steeper()
+    async with serving(server.http_app()) as far:
+        relay = mcp.Relay(far, server_revisions=[date])
+        async with serving(relay.http_app()) as url, guest(url, R5) as client:
+            task = await client.start_tool("steep", {"seconds": 50})
+            await asyncio.sleep(0.2)
+            await task.cancel()
+            await until(lambda: "cancelled" in events)
+
+
+@each_form
+async def test_a_task_keeps_its_server_while_another_client_waits_for_one(date):
+    async def dawdle(exchange, proceed):
+        if exchange.peer == "server" and exchange.message["method"] == "tools/call":
+            calling.set()
+            await asyncio.sleep(0.3)
+        return await proceed()
+
+    async def intrude():
+        await calling.wait()
+        async with guest(url, R5, name="other"):
+            pass
+
+    calling, (server, _) = asyncio.Event(), steeper()
+    relay = mcp.Relay(server, server_revisions=[date], max_children=1, hook=dawdle)
+    async with serving(relay.http_app()) as url, guest(url, R5) as client:
+        other = asyncio.ensure_future(intrude())
+        task = await client.start_tool("steep", {"seconds": 0.3})
+        assert texts(await task.result()) == ["done"]
+        await other
