@@ -334,8 +334,7 @@ class Leg(Service):
                 await task.answer(answers)
             outcome = await task.outcome()
         except asyncio.CancelledError:
-            upstream.farewells.add(farewell := session.connection.spawn(task.abandon()))
-            farewell.add_done_callback(upstream.farewells.discard)
+            upstream.abandon(task.id)
             raise
         return outcome if isinstance(outcome, tuple) else (outcome, session.revision)
 
@@ -386,9 +385,9 @@ class Leg(Service):
     ) -> Any:
         method, state = context.message["method"], {"signer": upstream.name}
         if isinstance(result, TaskState):
-            raise _asking(
-                result.questions, revision, state | {"task": context.state["task"]}
-            )
+            id = context.state["task"]
+            _if_task_is_cancelled(context, partial(upstream.abandon, id))
+            raise _asking(result.questions, revision, state | {"task": id})
         if method == "tools/call" and (task := upstream.session.task_of(result)):
             if self.shared:  # nobody may take or stop the server that has the task
                 upstream.leased = True
@@ -446,7 +445,9 @@ class Leg(Service):
             }
             if call.asks:
                 questions = {name: ask.question for name, ask in call.asks.items()}
-                raise InputRequired(questions, self._hold(upstream, call))
+                state = self._hold(upstream, call)
+                _if_task_is_cancelled(context, partial(self._expire, state["held"]))
+                raise InputRequired(questions, state)
             upstream.asked.clear()
             asked = asyncio.ensure_future(upstream.asked.wait())
             try:
@@ -466,6 +467,8 @@ class Leg(Service):
         return {"held": key}
 
     def _expire(self, key: str) -> None:
+        if key not in self._held:
+            return
         upstream, call = self._held.pop(key)
         if call.expiry:
             call.expiry.cancel()
@@ -484,6 +487,12 @@ class Leg(Service):
             if key in context.answers and not ask.answer.done():
                 ask.answer.set_result(context.answers[key])
         return upstream, call
+
+
+def _if_task_is_cancelled(context: Context, undo: Callable[[], None]) -> None:
+    """A task waits for input outside the leg, which would miss its cancellation there."""
+    if context.is_task and (runner := asyncio.current_task()):
+        runner.add_done_callback(lambda _: undo() if runner.cancelled() else None)
 
 
 def _asking(requests: JsonObject, revision: str, state: JsonObject) -> InputRequired:

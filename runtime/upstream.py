@@ -17,6 +17,7 @@ from .errors import INTERNAL_ERROR, METHOD_NOT_FOUND, NotNegotiated, ProtocolErr
 from .inputs import Question
 from .interpreter import as_data
 from .negotiation import JsonObject, dig
+from .tasks.following import RemoteTask
 
 if TYPE_CHECKING:
     from .leg import Leg
@@ -124,6 +125,12 @@ class Upstream:
             return await asyncio.wait_for(ask.answer, self.limits.longest_wait)
         finally:
             self.asks.pop(key, None)
+
+    def abandon(self, id: str) -> None:
+        """Cancel one of the server's tasks."""
+        farewell = self.session.connection.spawn(RemoteTask(self.session, id).abandon())
+        self.farewells.add(farewell)
+        farewell.add_done_callback(self.farewells.discard)
 
     def refuse(self, asks: dict[str, Ask], reason: str) -> None:
         for ask in asks.values():

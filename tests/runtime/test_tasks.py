@@ -285,3 +285,14 @@ async def test_a_task_keeps_its_server_while_another_client_waits_for_one(date):
         task = await client.start_tool("steep", {"seconds": 0.3})
         assert texts(await task.result()) == ["done"]
         await other
+
+
+@each_form
+async def test_a_relayed_task_is_cancelled_while_it_waits_for_input(date):
+    server, _ = steeper()
+    async with guest(server, R5, date) as client:
+        task = await client.start_tool("steep", {"ask": 1})
+        while not (await task.state()).questions:
+            await asyncio.sleep(0.01)
+        await task.cancel()
+        await until(lambda: not server._tasks._running)
