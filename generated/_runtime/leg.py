@@ -300,7 +300,7 @@ class Leg(Service):
         session, method = upstream.session, context.message["method"]
         params, source = context.message.get("params") or {}, context.typed_in
         if dig(context.state, "task"):
-            return await self._await_task(context, session)
+            return await self._await_task(context, upstream)
         if context.stateless and context.typed:
             params = {
                 k: v
@@ -326,15 +326,16 @@ class Leg(Service):
         return await session.call(method, params, source, FOREVER)
 
     async def _await_task(
-        self, context: Context, session: ClientSession
+        self, context: Context, upstream: Upstream
     ) -> tuple[Any, str]:
+        session = upstream.session
         task = RemoteTask(session, context.state["task"])
         try:
             if answers := _answers(context):
                 await task.answer(answers)
             outcome = await task.outcome()
         except asyncio.CancelledError:
-            session.connection.spawn(task.abandon())
+            upstream.abandon(task.id)
             raise
         return outcome if isinstance(outcome, tuple) else (outcome, session.revision)
 
@@ -385,10 +386,16 @@ class Leg(Service):
     ) -> Any:
         method, state = context.message["method"], {"signer": upstream.name}
         if isinstance(result, TaskState):
-            raise _asking(
-                result.questions, revision, state | {"task": context.state["task"]}
-            )
+            id = context.state["task"]
+            _if_task_is_cancelled(context, partial(upstream.abandon, id))
+            raise _asking(result.questions, revision, state | {"task": id})
         if method == "tools/call" and (task := upstream.session.task_of(result)):
+            if self.shared:  # nobody may take or stop the server that has the task
+                upstream.leased = True
+                upstream.calls.append(
+                    call := Call(None, context.meta.get("progressToken"))
+                )
+                state |= self._hold(upstream, call)
             context.round = Round(state | {"task": task.id, "asked": []})
             if wants_task(context) and not context.is_task:
                 return await self.relay.tasks.start(context, self.respond)
@@ -438,7 +445,10 @@ class Leg(Service):
                 key: ask for key, ask in call.asks.items() if not ask.answer.done()
             }
             if call.asks:
-                raise self._hold(upstream, call)
+                questions = {name: ask.question for name, ask in call.asks.items()}
+                state = self._hold(upstream, call)
+                _if_task_is_cancelled(context, partial(self._expire, state["held"]))
+                raise InputRequired(questions, state)
             upstream.asked.clear()
             asked = asyncio.ensure_future(upstream.asked.wait())
             try:
@@ -448,17 +458,18 @@ class Leg(Service):
                 asked.cancel()
         return task.result()
 
-    def _hold(self, upstream: Upstream, call: Call) -> InputRequired:
+    def _hold(self, upstream: Upstream, call: Call) -> JsonObject:
+        """Set a call aside, and return the state that resumes it."""
         key, call.context = secrets.token_urlsafe(12), None
         self._held[key] = upstream, call
         call.expiry = asyncio.get_running_loop().call_later(
             self.limits.longest_wait, self._expire, key
         )
-        return InputRequired(
-            {name: ask.question for name, ask in call.asks.items()}, {"held": key}
-        )
+        return {"held": key}
 
     def _expire(self, key: str) -> None:
+        if key not in self._held:
+            return
         upstream, call = self._held.pop(key)
         if call.expiry:
             call.expiry.cancel()
@@ -477,6 +488,12 @@ class Leg(Service):
             if key in context.answers and not ask.answer.done():
                 ask.answer.set_result(context.answers[key])
         return upstream, call
+
+
+def _if_task_is_cancelled(context: Context, undo: Callable[[], None]) -> None:
+    """A task waits for input outside the leg, which would miss its cancellation there."""
+    if context.is_task and (runner := asyncio.current_task()):
+        runner.add_done_callback(lambda _: undo() if runner.cancelled() else None)
 
 
 def _asking(requests: JsonObject, revision: str, state: JsonObject) -> InputRequired:

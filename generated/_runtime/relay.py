@@ -60,6 +60,8 @@ class Relay(Service):
         self._reach, self._restarts = reaching(target)
         self._probe_timeout, self._recorder = probe_timeout, recorder
         self._legs: dict[Hashable, Leg] = {}
+        self._upstreams: list[Upstream] = []
+        """Those of every leg, even one that another has replaced in `_legs`."""
         self._children = 0
         self._vacancy = asyncio.Event()
         self._closing: set[asyncio.Task[None]] = set()
@@ -81,9 +83,16 @@ class Relay(Service):
             if recorder:
                 recorder(name, sender, message)
 
+        def end() -> None:
+            # A server's parting words would read as the start of another connection.
+            nonlocal recorder
+            if recorder:
+                recorder(name, None, None)
+            recorder = None
+
         connection.tap = tap
         if recorder:
-            connection.on_end.append(lambda: recorder(name, None, None))
+            connection.on_end.append(end)
 
     # Its clients
 
@@ -128,7 +137,8 @@ class Relay(Service):
             yield
         finally:
             await self.tasks.close()
-            await asyncio.gather(*(leg.close() for leg in list(self._legs.values())))
+            legs = {*self._legs.values(), *(u.leg for u in self._upstreams)}
+            await asyncio.gather(*(leg.close() for leg in legs))
             await asyncio.gather(*self._closing)
 
     def forget(self, leg: Leg) -> None:
@@ -160,7 +170,7 @@ class Relay(Service):
         """Say whether one more server may start. If not, stop one that is idle."""
         if self._children < self.max_children:
             return True
-        idle = (u for leg in self._legs.values() for u in leg.upstreams if not u.leased)
+        idle = (u for u in self._upstreams if not u.leased)
         if not self._closing and (spare := next(idle, None)):
             spare.leg.discard(spare)
         return False
@@ -183,6 +193,9 @@ class Relay(Service):
                 raise self.fail(f"Cannot reach the server. {error}") from None
             raise
         leg.upstreams.append(upstream)
+        self._upstreams.append(upstream)
+        if leg.shared:  # it is forgotten if it lost its last server meanwhile
+            self._legs.setdefault(leg.key, leg)
         self.say(
             f"The client speaks {leg.client.revision}, and the server {upstream.session.revision}."
         )
@@ -206,12 +219,14 @@ class Relay(Service):
     def stop(self, upstream: Upstream) -> None:
         async def close() -> None:
             try:
+                await asyncio.gather(*upstream.farewells, return_exceptions=True)
                 await upstream.session.close()
             finally:
                 self._children -= 1
                 self._closing.discard(task)
                 self._vacancy.set()
 
+        self._upstreams.remove(upstream)
         self._closing.add(task := asyncio.ensure_future(close()))
 
     async def stopped(self) -> None:

@@ -18,6 +18,7 @@ from .errors import INTERNAL_ERROR, METHOD_NOT_FOUND, NotNegotiated, ProtocolErr
 from .inputs import Question
 from .interpreter import as_data
 from .negotiation import JsonObject, dig
+from .tasks.following import RemoteTask
 
 if TYPE_CHECKING:
     from .leg import Leg
@@ -64,6 +65,8 @@ class Upstream:
         self.calls: list[Call] = []
         self.asks: dict[str, Ask] = {}
         self.asked = asyncio.Event()
+        self.farewells: set[asyncio.Task[None]] = set()
+        """Cancellations of the server's tasks, which must arrive before the link closes."""
         self.name = secrets.token_hex(4)
         self.leased = True
         self.level: str | None = None
@@ -123,6 +126,12 @@ class Upstream:
             return await asyncio.wait_for(ask.answer, self.limits.longest_wait)
         finally:
             self.asks.pop(key, None)
+
+    def abandon(self, id: str) -> None:
+        """Cancel one of the server's tasks."""
+        farewell = self.session.connection.spawn(RemoteTask(self.session, id).abandon())
+        self.farewells.add(farewell)
+        farewell.add_done_callback(self.farewells.discard)
 
     def refuse(self, asks: dict[str, Ask], reason: str) -> None:
         for ask in asks.values():

@@ -9,7 +9,7 @@ from .. import __version__, bundled
 from ..errors import ToolError
 from ..options import Options
 from ..sources import Source, decode_text
-from ..text import counted
+from ..text import code, counted
 from ..vendoring.drift import diff_lines, find_drift
 from ..vendoring.folder import Folder
 from ..vendoring.manifest import (
@@ -194,6 +194,12 @@ def _extensions(
         with suppress(Misfit):
             text = bundled.text("schema/extensions/tasks.json")
             found["tasks"] = load_extension(Source(None, "tasks", text), cores)
+    owners: dict[str, str] = {}
+    for name, extension in sorted(found.items()):
+        for method in extension.revision.methods:
+            if owners.setdefault(method, name) != name:
+                both = f"{owners[method]} and {name}"
+                raise ToolError(f"the extensions {both} both define {code(method)}")
     return [found[name] for name in sorted(found)]
 
 

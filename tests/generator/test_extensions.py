@@ -118,6 +118,10 @@ def test_what_is_no_usable_extension():
         "properties": {"method": {"const": "tools/list"}},
     }
     assert "protocol's own" in refusal(edited(ARequest=ping))
+    twin = json.loads(EXAMPLE.read_text()) | {"x-mcp-extension": "com.example/twin"}
+    assert "both define `kettle/descale`" in refusal(
+        tool.write_schema(twin), *NEW, "--extension", EXAMPLE
+    )
 
 
 def test_an_extension_does_not_take_the_place_of_a_revision():

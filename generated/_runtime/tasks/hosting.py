@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from .. import jsontext
-from ..connection import FOREVER, as_refusal
+from ..connection import FOREVER, as_refusal, log
 from ..context import Context
 from ..errors import (
     INTERNAL_ERROR,
@@ -48,6 +48,7 @@ class _Running:
     )
     """For each open question, its method and its answer."""
     changed: asyncio.Event = field(default_factory=asyncio.Event)
+    saving: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 class Tasks:
@@ -62,6 +63,8 @@ class Tasks:
     ) -> None:
         """`lifetime` is the seconds after its start at which a task is stopped and forgotten."""
         self._store = store or MemoryTaskStore()
+        self._unsaved = MemoryTaskStore()
+        """The last records of tasks, where the store did not take them."""
         self._lifetime, self._most = lifetime, most_running
         self._running: dict[str, _Running] = {}
 
@@ -91,13 +94,14 @@ class Tasks:
         record = {
             "taskId": id,
             "status": "working",
-            "createdAt": _now(),
+            "createdAt": (now := _now()),
+            "lastUpdatedAt": now,
             "ttl": int(ttl),
         }
         record |= {"owner": asker.session.caller, "revision": asker.revision}
         task = self._running[id] = _Running(record, time.time() + ttl / 1000)
         try:
-            await self._update(task)
+            await _save(task, self._store)
         except BaseException:
             del self._running[id]
             raise
@@ -113,11 +117,19 @@ class Tasks:
     async def _update(self, task: _Running, **changes: Any) -> None:
         if task.record["status"] not in FINAL:
             task.record |= changes | {"lastUpdatedAt": _now()}
-            await self._store.save(
-                task.record["taskId"], jsontext.write(task.record), task.expires
-            )
             task.changed.set()
             task.changed = asyncio.Event()
+            # The change stands even if whoever made it is cancelled.
+            await asyncio.shield(self._keep(task))
+
+    async def _keep(self, task: _Running) -> None:
+        async with task.saving:  # or a slow save could undo a later one
+            try:
+                await _save(task, self._store)
+            except Exception:
+                log.exception("The task store failed.")
+                if task.record["status"] in FINAL:
+                    await _save(task, self._unsaved)
 
     async def _run(self, task: _Running, context: Context, work: Work) -> None:
         try:
@@ -135,6 +147,9 @@ class Tasks:
             await self._update(
                 task, status="failed" if failed else "completed", result=result
             )
+        except asyncio.CancelledError:
+            await self._update(task, status="cancelled")
+            raise
         except (Exception, SystemExit) as crash:
             refusal = as_refusal(context.message, crash)
             error = context.session.refusal(refusal, context.message)["error"]
@@ -173,13 +188,11 @@ class Tasks:
         if taken := {
             key: still_open.pop(key) for key in responses if key in still_open
         }:
-            answers, status = task.answers, (
-                "input_required" if still_open else "working"
-            )
-            await self._update(task, status=status, inputRequests=still_open)
             for key in taken:
-                if not answers[key][1].done():
-                    answers[key][1].set_result(responses[key])
+                if not task.answers[key][1].done():
+                    task.answers[key][1].set_result(responses[key])
+            status = "input_required" if still_open else "working"
+            await self._update(task, status=status, inputRequests=still_open)
 
     async def close(self) -> None:
         await asyncio.gather(
@@ -187,9 +200,12 @@ class Tasks:
         )
 
     async def _stop(self, task: _Running) -> None:
-        await self._update(task, status="cancelled")
+        try:
+            await self._update(task, status="cancelled")
+        finally:
+            if task.runner:
+                task.runner.cancel()
         if task.runner:
-            task.runner.cancel()
             await asyncio.wait([task.runner], timeout=1)
 
     # Requests about tasks
@@ -233,9 +249,11 @@ class Tasks:
         self, context: Context, id: str
     ) -> tuple[_Running | None, JsonObject]:
         task = self._running.get(id)
-        record = (
-            task.record if task else jsontext.parse(await self._store.load(id) or b"{}")
-        )
+        if task:
+            record = task.record
+        else:
+            saved = await self._unsaved.load(id) or await self._store.load(id)
+            record = jsontext.parse(saved or b"{}")
         if (record.get("owner"), record.get("revision")) != (
             context.session.caller,
             context.revision,
@@ -284,6 +302,10 @@ class Tasks:
                 "error", {"code": INVALID_PARAMS, "message": "The task was cancelled."}
             )
         )
+
+
+async def _save(task: _Running, store: TaskStore) -> None:
+    await store.save(task.record["taskId"], jsontext.write(task.record), task.expires)
 
 
 def _now() -> str:
