@@ -33,7 +33,7 @@ def line(row: Row) -> str:
         f"{row.target:.3g}x{' missed' * (ratio < row.target)}" if row.target else ""
     )
     ours, theirs = amount(row.ours, row.unit), amount(row.theirs, row.unit)
-    return f"| {row.what} | {ours} | {row.peer} | {theirs} | {ratio:.1f}x | {target} |"
+    return f"| {row.what} | {ours} | {row.peer} | {theirs} | {ratio:.{1 if ratio >= 0.95 else 2}f}x | {target} |"
 
 
 prepare()

@@ -1,8 +1,6 @@
 """`mcpgen validate` on 100 MB, beside the `jsonschema` package on a sample of it."""
 
 import json
-import os
-import subprocess
 import sys
 from collections.abc import Iterator
 from itertools import count
@@ -68,12 +66,14 @@ def record(size: int) -> Path:
 
 
 def peak_megabytes(path: Path) -> float:
-    with subprocess.Popen(
-        [MCPGEN, "validate", path], stdout=subprocess.DEVNULL
-    ) as child:
-        _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0
-    return usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    # A child's peak starts at its parent's size, so the parent must be a small one.
+    launcher = (
+        "import resource, subprocess, sys;"
+        "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    peak = int(peers.run(sys.executable, "-c", launcher, MCPGEN, "validate", path))
+    return peak / (1e6 if sys.platform == "darwin" else 1e3)
 
 
 def measure() -> Iterator[Row]:

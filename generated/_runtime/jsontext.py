@@ -46,7 +46,8 @@ def respell(text: bytes | bytearray | str) -> str:
 def write(value: Any) -> bytes:
     """Write JSON data as one line. Raises ValueError on NaN or an infinity."""
     try:
-        return finite(to_json(value, by_alias=True))
+        text = to_json(value, by_alias=True)
+        return text if type(value) is str else finite(text)
     except (PydanticSerializationError, UnicodeEncodeError):
         return finite(write_mended(value).encode())
 

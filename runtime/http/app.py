@@ -200,6 +200,8 @@ class HttpApp:
             port,
             log_level="warning",
             access_log=False,
+            proxy_headers=False,
+            server_header=False,
             lifespan="on",
             timeout_graceful_shutdown=self.grace + 1,
         )
