@@ -125,9 +125,8 @@ class ClientSession:
                 failures = [task.exception() for task in done]
                 if failure := next(filter(None, failures), None):
                     raise failure
-                replies = sorted(
-                    (task.result() for task in done), key=lambda reply: reply["id"]
-                )
+                replies: list[JsonObject] = [task.result() for task in done]
+                replies.sort(key=lambda reply: reply["id"])
                 outgoing = (
                     [m for r in replies for m in negotiation.receive(r)]
                     if done
