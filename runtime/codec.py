@@ -257,18 +257,16 @@ def validate(model: type[Model], data: Any, subject: str, *root: str) -> Any:
 
 def read_result(row: Method, result: Any, method: str) -> Any:
     """Type the result of `method`, or raise ProtocolError -32602."""
-    subject = f"reply to {method}"
-    candidates = _result_models(row.results)(result)
-    if not candidates:
-        text = f"result.resultType cannot be {quote(result['resultType'])}"
-        raise ProtocolError(INVALID_PARAMS, f"Invalid {subject}: {text}.")
-    errors = []
-    for model in candidates:
+    subject, first_fault = f"reply to {method}", None
+    for model in _result_models(row.results)(result):
         try:
             return validate(model, result, subject, "result")
-        except ProtocolError as error:
-            errors.append(error)
-    raise errors[0]
+        except ProtocolError as fault:
+            first_fault = first_fault or fault
+    if first_fault:
+        raise first_fault
+    text = f"result.resultType cannot be {quote(result['resultType'])}"
+    raise ProtocolError(INVALID_PARAMS, f"Invalid {subject}: {text}.")
 
 
 @cache
@@ -276,7 +274,10 @@ def _result_models(
     models: tuple[type[Model], ...],
 ) -> Callable[[Any], Sequence[type[Model]]]:
     """Return a function that lists the models a result may be, likeliest first."""
-    tags = [model.model_fields.get("result_type") for model in models]
+    tagged: dict[str, list[type[Model]]] = {}
+    for model in models:
+        if tag := model.model_fields.get("result_type"):
+            tagged.setdefault(tag.default, []).append(model)
     required = {
         model: {f.alias for f in model.model_fields.values() if f.is_required()}
         for model in models
@@ -285,15 +286,11 @@ def _result_models(
     def candidates(result: Any) -> Sequence[type[Model]]:
         if not isinstance(result, dict):
             return models
-        if "resultType" in result and any(tags):
+        if tagged and "resultType" in result:
             stated = result["resultType"]
-            return [
-                m
-                for m, tag in zip(models, tags, strict=True)
-                if tag and tag.default == stated
-            ]
-        if len(models) == 1 or any(tags):
+            return tagged.get(stated, ()) if isinstance(stated, str) else ()
+        if tagged or len(models) == 1:
             return models[:1]
-        return sorted(models, key=lambda model: not required[model] <= result.keys())
+        return sorted(models, key=lambda model: not result.keys() >= required[model])
 
     return candidates

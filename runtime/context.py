@@ -7,10 +7,10 @@ from copy import copy
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, get_args
 
 from .connection import PROGRESS
+from .data import JsonObject, as_data, dig
 from .inputs import Question, Round
-from .interpreter import as_data
 from .model import Model
-from .negotiation import CLIENT_CAPABILITIES, CLIENT_INFO, JsonObject, dig
+from .negotiation import CLIENT_CAPABILITIES, CLIENT_INFO
 from .outlet import Outlet
 
 if TYPE_CHECKING:

@@ -13,9 +13,10 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from .data import JsonObject, dig, without
 from .errors import INTERNAL_ERROR, INVALID_PARAMS
-from .negotiation import CLIENT_CAPABILITIES, PROTOCOL_VERSION, dig
-from .plans import JsonObject, Path, Rule, Unfit, Vanishes, Walk
+from .negotiation import CLIENT_CAPABILITIES, PROTOCOL_VERSION
+from .plans import Path, Rule, Unfit, Vanishes, Walk
 
 USER_DATA = {"ToolInputSchema", "ToolOutputSchema", "RequestedSchema"}
 """Definitions that are the user's own schema, and lose no member of their own."""
@@ -74,10 +75,6 @@ def _fallback(at: str, *covers: str) -> Callable[[Rule], Rule]:
     return register
 
 
-def _without(value: JsonObject, *keys: str) -> JsonObject:
-    return {key: member for key, member in value.items() if key not in keys}
-
-
 def _list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []
 
@@ -123,7 +120,7 @@ def structure_as_text(result: JsonObject, walk: Walk, path: Path) -> JsonObject:
     if not any(_spells(dig(block, "text"), text, structure) for block in content):
         result = result | {"content": [*content, {"type": "text", "text": text}]}
     walk.replaced((*path, "structuredContent"), "its JSON in a text block")
-    return _without(result, "structuredContent")
+    return without(result, "structuredContent")
 
 
 def _spells(candidate: Any, text: str, structure: Any) -> bool:
@@ -149,7 +146,7 @@ def title_into_annotations(tool: JsonObject, walk: Walk, path: Path) -> JsonObje
         return tool
     walk.replaced((*path, "title"), "annotations.title")
     annotations = {**(tool.get("annotations") or {}), "title": tool["title"]}
-    return _without(tool, "title") | {"annotations": annotations}
+    return without(tool, "title") | {"annotations": annotations}
 
 
 @_fallback("Tool", "required-member-removed ToolOutputSchema.type")
@@ -157,7 +154,7 @@ def only_object_outputs(tool: JsonObject, walk: Walk, path: Path) -> JsonObject:
     if "outputSchema" not in tool or dig(tool, "outputSchema", "type") == "object":
         return tool
     walk.dropped((*path, "outputSchema"), "as its root is not an object")
-    return _without(tool, "outputSchema")
+    return without(tool, "outputSchema")
 
 
 @_fallback("ToolInputSchema ToolOutputSchema", "member-removed Tool*Schema.properties")
@@ -177,13 +174,13 @@ def boolean_schemas_as_objects(
 
 @_fallback("ListToolsResult", "member-added Tool.execution")
 def hide_task_only_tools(result: JsonObject, walk: Walk, path: Path) -> JsonObject:
-    tools = []
-    for index, tool in enumerate(_list(result.get("tools"))):
+    listed, tools = _list(result.get("tools")), []
+    for index, tool in enumerate(listed):
         if dig(tool, "execution", "taskSupport") == "required":
             walk.dropped((*path, "tools", index), "as it runs only as a task")
         else:
             tools.append(tool)
-    return result | {"tools": tools} if walk.losses else result
+    return result | {"tools": tools} if len(tools) < len(listed) else result
 
 
 # Sampling
@@ -236,7 +233,7 @@ def no_forms_no_elicitation(
     if dig(modes, "url") is None or dig(modes, "form") is not None:
         return capabilities
     walk.dropped((*path, "elicitation"), "as it offers no forms")
-    return _without(capabilities, "elicitation")
+    return without(capabilities, "elicitation")
 
 
 @_fallback(
@@ -259,7 +256,7 @@ def titles_as_enum_names(field: JsonObject, walk: Walk, path: Path) -> JsonObjec
     values, names = (
         [dig(o, key) for o in _list(field["oneOf"])] for key in ("const", "title")
     )
-    return _without(field, "oneOf") | {"enum": values, "enumNames": names}
+    return without(field, "oneOf") | {"enum": values, "enumNames": names}
 
 
 @_fallback("ElicitRequestURLParams", "required-member-removed *.elicitationId")

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from . import jsontext
+from .data import JsonObject
 from .errors import INVALID_PARAMS, ProtocolError
 from .model import Model
-from .negotiation import JsonObject
 
 ROUND_MEMBERS = ("_meta", "inputResponses", "requestState")
 """The params that may differ between the rounds of one call."""

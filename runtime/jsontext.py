@@ -19,7 +19,8 @@ from .errors import PARSE_ERROR, ProtocolError
 NESTING_LIMIT = 200
 """The depth at which pydantic's parser stops."""
 
-_MOSTLY_STRINGS = 1 << 18
+_BLOCK = 1 << 15
+_N, _I = b"NI"
 
 
 def parse(text: bytes | bytearray | str) -> Any:
@@ -65,12 +66,7 @@ def write_mended(value: Any, indent: int | None = None) -> str:
 
 def finite(text: bytes) -> bytes:
     """Return JSON that pydantic wrote, or raise ValueError if it has NaN or infinity."""
-    # Searching is the quicker test, until long strings make parsing quicker still.
-    if (
-        len(text) > _MOSTLY_STRINGS
-        or text.find(b"NaN") >= 0
-        or text.find(b"Infinity") >= 0
-    ):
+    if _may_hold_constant(text):
         try:
             from_json(text, allow_inf_nan=False)
         except ValueError as error:
@@ -78,3 +74,18 @@ def finite(text: bytes) -> bytes:
                 f"JSON cannot carry NaN, an infinity or endless nesting ({error})."
             ) from None
     return text
+
+
+def _may_hold_constant(text: bytes) -> bool:
+    """Look for the two words. A search for one byte is ten times as quick as for a word."""
+    if len(text) <= _BLOCK:
+        return (_N in text and text.find(b"NaN") >= 0) or (
+            _I in text and text.find(b"Infinity") >= 0
+        )
+    step = _BLOCK - len("Infinity")
+    blocks = (text[start : start + _BLOCK] for start in range(0, len(text), step))
+    # Only a block in which a value can end counts, which leaves out long base64.
+    return any(
+        any(map(block.__contains__, b",]}\n")) and _may_hold_constant(block)
+        for block in blocks
+    )

@@ -13,10 +13,11 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 from .catalog import Catalog
 from .codec import readable_id
+from .data import JsonObject, dig, wire_params
 from .errors import (
     INVALID_PARAMS,
     INVALID_REQUEST,
@@ -26,8 +27,6 @@ from .errors import (
     quote,
 )
 from .model import Model
-
-JsonObject: TypeAlias = dict[str, Any]
 
 INITIALIZE = "initialize"
 INITIALIZED = "notifications/initialized"
@@ -51,21 +50,9 @@ class Agreement:
     instructions: str | None = None
 
 
-def dig(data: Any, *keys: str) -> Any:
-    """Return the value under `keys` in nested objects, or None."""
-    for key in keys:
-        if not isinstance(data, dict):
-            return None
-        data = data.get(key)
-    return data
-
-
-def _as_data(value: Model | Mapping[str, Any] | None) -> JsonObject:
-    return value.model_dump() if isinstance(value, Model) else dict(value or {})
-
-
 class _Negotiation:
     catalog: Catalog
+    _describe: Callable[[str], Any]
 
     def __init__(self, revisions: Iterable[str] | None) -> None:
         self.revisions = self.catalog.select(revisions)
@@ -86,8 +73,6 @@ class _Negotiation:
         negotiation._describe = describe
         return negotiation
 
-    _describe: Callable[[str], Any]
-
 
 class ClientNegotiation(_Negotiation):
     """A client's side of opening a connection.
@@ -106,7 +91,7 @@ class ClientNegotiation(_Negotiation):
         ids: Iterator[str | int] | None = None,
     ) -> None:
         super().__init__(revisions)
-        self._describe = lambda _: (_as_data(info), _as_data(capabilities))
+        self._describe = lambda _: (wire_params(info), wire_params(capabilities))
         self._ids = ids or (f"open-{number}" for number in count(1))
         self._waiting: dict[str | int | None, tuple[str, str]] = {}
         self._fell_back = False
@@ -280,8 +265,8 @@ class ServerNegotiation(_Negotiation):
     ) -> None:
         super().__init__(revisions)
         self._describe = lambda _: (
-            _as_data(info),
-            _as_data(capabilities),
+            wire_params(info),
+            wire_params(capabilities),
             instructions,
         )
 

@@ -2,7 +2,7 @@
 
 from typing import TypeAlias
 
-from .negotiation import JsonObject
+from .data import JsonObject
 
 Id: TypeAlias = str | int
 

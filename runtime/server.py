@@ -6,14 +6,16 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, overload
 
 from . import jsontext
+from .capabilities import declares
 from .changes import SUBSCRIBE, UNSUBSCRIBE
 from .connection import Hook, Limits
 from .context import TOOLS_CHANGED, UPDATED, Context
+from .data import JsonObject, as_data, dig
 from .errors import INVALID_PARAMS, METHOD_NOT_FOUND, ProtocolError, quote
 from .http.headers import mirrored_arguments
-from .interpreter import as_data, declares, translator_of
+from .interpreter import translator_of
 from .model import Model, dump
-from .negotiation import CLIENT_CAPABILITIES, CLIENT_INFO, INITIALIZED, JsonObject, dig
+from .negotiation import CLIENT_CAPABILITIES, CLIENT_INFO, INITIALIZED
 from .schemas import Dialect
 from .service import Service
 from .threads import awaitable

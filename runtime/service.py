@@ -9,10 +9,8 @@ from .catalog import Catalog
 from .changes import Audience
 from .connection import Hook, Limits
 from .context import Context
+from .data import JsonObject
 from .inputs import StateSigner
-from .negotiation import (
-    JsonObject,
-)
 
 if TYPE_CHECKING:
     from .http.app import HttpApp

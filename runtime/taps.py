@@ -5,8 +5,8 @@ from contextlib import suppress
 from typing import Any, TypeAlias
 
 from . import jsontext
+from .data import JsonObject, dig
 from .errors import ProtocolError, quote
-from .negotiation import JsonObject, dig
 from .outlet import Id, Outlet
 
 Tap: TypeAlias = Callable[[str, Any], None]

@@ -19,9 +19,9 @@ from pydantic_core import to_jsonable_python
 
 from . import jsontext
 from .context import Context
+from .data import JsonObject
 from .faults import explain
 from .model import Model
-from .negotiation import JsonObject
 from .schemas import Dialect, RawSchema, as_draft_07, can_validate
 from .threads import awaitable
 

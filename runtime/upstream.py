@@ -13,10 +13,9 @@ from .calling import ClientSession
 from .changes import SUBSCRIPTION_ID
 from .connection import FOREVER, PROGRESS
 from .context import FILTERS, LOG, Context
+from .data import JsonObject, as_data, dig
 from .errors import INTERNAL_ERROR, METHOD_NOT_FOUND, NotNegotiated, ProtocolError
 from .inputs import Question
-from .interpreter import as_data
-from .negotiation import JsonObject, dig
 from .tasks.following import RemoteTask
 
 if TYPE_CHECKING:

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, Protocol
 
 from . import jsontext
+from .capabilities import declares, missing_capability
 from .catalog import Catalog
 from .changes import (
     ACKNOWLEDGED,
@@ -20,6 +21,7 @@ from .changes import (
 from .codec import validate
 from .connection import CANCELLED, FOREVER, Connection, Hook, Limits, ready
 from .context import LOG_LEVEL, TOOLS_CHANGED, UPDATED, URIS, LogLevel
+from .data import JsonObject, as_data, dig
 from .errors import (
     HEADER_MISMATCH,
     INTERNAL_ERROR,
@@ -32,9 +34,9 @@ from .errors import (
     RemoteError,
     TranslationError,
 )
-from .interpreter import Interpreter, as_data, declares, missing_capability
+from .interpreter import Interpreter
 from .links import Link
-from .negotiation import DISCOVER, Agreement, ClientNegotiation, JsonObject, dig
+from .negotiation import DISCOVER, Agreement, ClientNegotiation
 from .outlet import Id, Outlet
 from .table import Side
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
+from .capabilities import declares
 from .context import FILTERS, UPDATED, URIS, Context
+from .data import JsonObject
 from .errors import INVALID_PARAMS, ProtocolError
-from .interpreter import declares
-from .negotiation import JsonObject
 
 if TYPE_CHECKING:
     from .serving import ServerSession

@@ -16,10 +16,12 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
 from .calling import ClientSession, connect
+from .capabilities import declares
 from .catalog import Catalog
 from .child import Child, Command
 from .connection import Hook, Limits
 from .context import FILTERS, LOG, TOOLS_CHANGED, UPDATED, LogLevel
+from .data import JsonObject, as_data, wire_params
 from .errors import (
     INTERNAL_ERROR,
     INVALID_PARAMS,
@@ -29,10 +31,10 @@ from .errors import (
     TranslationError,
     quote,
 )
-from .interpreter import as_data, declares, translator_of, wire_params
+from .interpreter import translator_of
 from .links import Link, MemoryLink
 from .model import Model
-from .negotiation import Agreement, JsonObject
+from .negotiation import Agreement
 from .schemas import PeerSchema, can_validate
 from .service import Service
 from .threads import awaitable

@@ -20,6 +20,7 @@ from typing import Any, Literal, Protocol, TypeAlias
 
 from . import jsontext
 from .codec import readable_id
+from .data import JsonObject, dig
 from .errors import (
     INTERNAL_ERROR,
     INVALID_REQUEST,
@@ -29,7 +30,6 @@ from .errors import (
     RemoteError,
     quote,
 )
-from .negotiation import JsonObject, dig
 from .outlet import Batch, Id, Outlet
 from .table import OTHER_SIDE, Side
 from .taps import Tap, Tapped

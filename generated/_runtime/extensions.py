@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from .codec import read_result, validate
 from .context import Context
+from .data import JsonObject, as_data, dig, wire_params
 from .errors import InvalidReply, NotNegotiated, ProtocolError, missing
-from .interpreter import as_data, wire_params
-from .negotiation import CLIENT_CAPABILITIES, JsonObject, dig
+from .negotiation import CLIENT_CAPABILITIES
 from .table import Method
 from .threads import awaitable
 

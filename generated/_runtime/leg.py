@@ -11,9 +11,11 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from . import tasks
 from .calling import ClientSession
+from .capabilities import declares
 from .changes import SUBSCRIBE, UNSUBSCRIBE
 from .connection import FOREVER
 from .context import FILTERS, LOG_LEVEL, LOG_LEVELS, UPDATED, Context
+from .data import JsonObject, as_data, dig
 from .errors import (
     INTERNAL_ERROR,
     INVALID_PARAMS,
@@ -26,15 +28,13 @@ from .errors import (
     TranslationError,
 )
 from .inputs import InputRequired, Question, Round
-from .interpreter import as_data, declares, translator_of
+from .interpreter import translator_of
 from .negotiation import (
     CLIENT_CAPABILITIES,
     CLIENT_INFO,
     INITIALIZED,
     PROTOCOL_VERSION,
     Agreement,
-    JsonObject,
-    dig,
 )
 from .service import Service
 from .taps import describe_line

@@ -8,8 +8,8 @@ from contextlib import suppress
 from typing import Any
 
 from .connection import Connection
+from .data import JsonObject
 from .errors import INVALID_REQUEST, ProtocolError
-from .negotiation import JsonObject
 from .outlet import Outlet
 
 _ENDS = 1024

@@ -3,7 +3,7 @@
 
 from typing import TypeAlias
 
-from .negotiation import JsonObject
+from .data import JsonObject
 
 Id: TypeAlias = str | int
 

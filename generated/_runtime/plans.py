@@ -9,10 +9,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
+from .data import JsonObject
 from .faults import spell_path
 
-JsonObject: TypeAlias = dict[str, Any]
 Path: TypeAlias = tuple[str | int, ...]
+Action: TypeAlias = Literal["dropped", "replaced"]
+Change: TypeAlias = tuple[Path, Action, str]
+"""A `Loss` that is not spelled out yet. Most never are."""
 Rule: TypeAlias = Callable[[JsonObject, "Walk", Path], JsonObject]
 
 
@@ -21,8 +24,13 @@ class Loss:
     """One thing that a translation could not carry as it was."""
 
     path: str
-    action: Literal["dropped", "replaced"]
+    action: Action
     detail: str = ""
+
+    @classmethod
+    def of(cls, change: Change) -> "Loss":
+        path, action, detail = change
+        return cls(spell_path(path), action, detail)
 
     def __str__(self) -> str:
         return f"{self.path or 'the message'} was {self.action} {self.detail}".strip()
@@ -51,7 +59,7 @@ class Unfit(Exception):
     """The data has no faithful form in the target revision."""
 
     def __init__(self, path: Path) -> None:
-        self.where = spell_path(path)
+        self.path = spell_path(path)
 
 
 class Vanishes(Exception):
@@ -61,7 +69,7 @@ class Vanishes(Exception):
 class Walk:
     """One translation into one revision."""
 
-    __slots__ = ("losses", "meta", "plans", "source", "target")
+    __slots__ = ("changes", "meta", "plans", "source", "target")
 
     def __init__(
         self,
@@ -75,13 +83,13 @@ class Walk:
         self.target = target
         self.meta = meta
         """What a session would have in each request's `_meta`."""
-        self.losses: list[Loss] = []
+        self.changes: list[Change] = []
 
     def dropped(self, path: Path, why: str = "") -> None:
-        self.losses.append(Loss(spell_path(path), "dropped", why))
+        self.changes.append((path, "dropped", why))
 
     def replaced(self, path: Path, by: str) -> None:
-        self.losses.append(Loss(spell_path(path), "replaced", f"by {by}"))
+        self.changes.append((path, "replaced", f"by {by}"))
 
     def fit(self, name: str | None, value: Any, path: Path) -> Any:
         plan = self.plans.get(name)  # type: ignore[arg-type]
@@ -96,9 +104,7 @@ class Walk:
         for rule in plan.rules:
             value = rule(value, self, path)
         for constants, required, arm in plan.arms:
-            if required <= value.keys() and all(
-                value.get(k, v) == v for k, v in constants.items()
-            ):
+            if value.keys() >= required and _agrees(value, constants):
                 return self.fit(arm, value, path)
         if not plan.drop.isdisjoint(value):
             value = self._prune(plan, value, path)
@@ -115,10 +121,19 @@ class Walk:
         return value
 
     def _prune(self, plan: Plan, value: JsonObject, path: Path) -> JsonObject:
-        value = {**value}
-        for key in [key for key in value if key in plan.drop]:
-            if key in plan.refuse:
+        kept = {}
+        for key, member in value.items():
+            if key not in plan.drop:
+                kept[key] = member
+            elif key in plan.refuse:
                 raise Unfit((*path, key))
-            if value.pop(key) != plan.assumed.get(key, ...):
+            elif member != plan.assumed.get(key):
                 self.dropped((*path, key))
-        return value
+        return kept
+
+
+def _agrees(value: JsonObject, constants: JsonObject) -> bool:
+    for key, constant in constants.items():
+        if value.get(key, constant) != constant:
+            return False
+    return True

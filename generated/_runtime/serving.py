@@ -8,9 +8,11 @@ from functools import partial
 from typing import Any
 
 from . import jsontext
+from .capabilities import missing_capability
 from .changes import LISTEN
 from .connection import CANCELLED, PROGRESS, Connection
 from .context import LOG, LOG_LEVELS, Context, LogLevel
+from .data import JsonObject, as_data, dig
 from .errors import (
     INTERNAL_ERROR,
     INVALID_PARAMS,
@@ -24,16 +26,9 @@ from .errors import (
     quote,
 )
 from .inputs import QUESTIONS, InputRequired, Question, Round
-from .interpreter import Interpreter, as_data, missing_capability
+from .interpreter import Interpreter
 from .model import Model, dump
-from .negotiation import (
-    DISCOVER,
-    INITIALIZE,
-    SERVER_INFO,
-    JsonObject,
-    ServerNegotiation,
-    dig,
-)
+from .negotiation import DISCOVER, INITIALIZE, SERVER_INFO, ServerNegotiation
 from .outlet import Outlet
 from .service import Service
 from .table import Side

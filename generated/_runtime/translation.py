@@ -2,20 +2,24 @@
 """Translates messages between any two built revisions."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, partial
-from typing import Any
+from functools import cache
+from typing import Any, TypeAlias
 
 from .catalog import Catalog
 from .codec import Codec, read_result, validate
+from .data import JsonObject, as_data, without
 from .errors import ProtocolError, TranslationError
 from .fallbacks import DISPENSABLE
 from .model import Model
-from .plans import JsonObject, Loss, Path, Unfit, Vanishes, Walk
+from .plans import Change, Loss, Path, Unfit, Vanishes, Walk
 from .table import OTHER_SIDE, Side
 
 ERROR = "<error>"
-Reader = Callable[[Codec[Any], JsonObject], Any]
+Fitted: TypeAlias = tuple[Any, list[Change]]
+"""A model of the target revision, or None, and what that cost."""
+_VANISHED: Fitted = None, [((), "dropped", "")]
 
 
 @dataclass(slots=True)
@@ -25,6 +29,18 @@ class Translation:
     message: Any
     """A model of the target revision, or None if the message was dropped."""
     losses: list[Loss]
+
+
+@dataclass(slots=True)
+class _Subject:
+    """What is being translated."""
+
+    method: str
+    plan: str
+    path: Path
+    read: Callable[[Codec[Any], str, JsonObject], Any]
+    """Types the fitted data, which is how a target refuses what no plan does."""
+    meta: JsonObject | None = None
 
 
 class Translator:
@@ -49,148 +65,120 @@ class Translator:
         message is not valid in `source`, and TranslationError if `target` has no
         faithful form for it.
         """
-        codec = self.catalog.codec(target)
-        data = message.model_dump() if isinstance(message, Model) else message
-        read = self.catalog.codec(source).read(data, sender, answers)
+        read = self.catalog.codec(source).read(as_data(message), sender, answers)
         if source == target:
             return Translation(read, [])
-        data = read.model_dump()
-        if "error" in data and "method" not in data:
-            return self.error(data, source, target)
-        method = data.get("method", answers)
-        if method is None:
+        data = as_data(read)
+        if "method" in data:
+            fitted, changes = self._whole_call(data, source, target, sender)
+        elif "error" in data:
+            subject = _Subject("", ERROR, (), _read_error)
+            fitted, changes = self._fit(subject, data, source, target)
+        elif answers is None:
             raise ValueError("To translate a result, say which method it `answers`.")
-        is_call = "method" in data
-        requester = sender if is_call else OTHER_SIDE[sender]
-        if not codec.allows(method, requester):
-            if method in DISPENSABLE:
-                return Translation(None, [Loss("", "dropped")])
+        else:
+            self._demand(answers, OTHER_SIDE[sender], target)
+            result, changes = self.result(answers, data["result"], source, target)
+            envelope = self.catalog.codec(target).envelopes.result
+            fitted = validate(envelope, data | {"result": result}, "response")
+        return Translation(fitted, list(map(Loss.of, changes)))
+
+    def _whole_call(
+        self, data: JsonObject, source: str, target: str, sender: Side
+    ) -> Fitted:
+        method = data["method"]
+        if method in DISPENSABLE and not self.catalog.codec(target).allows(
+            method, sender
+        ):
+            return _VANISHED
+        self._demand(method, sender, target)
+        # A stateless revision keeps a server's cancellation for ending a subscription.
+        is_stateless = not self.catalog.handshakes[target]
+        if is_stateless and (method, sender) == ("notifications/cancelled", "server"):
+            return _VANISHED
+        return self.call(data, source, target)
+
+    def _demand(self, method: str, sender: Side, target: str) -> None:
+        codec = self.catalog.codec
+        if not codec(target).allows(method, sender):
             having = [
-                r
-                for r in self.catalog.handshakes
-                if self.catalog.codec(r).allows(method, requester)
+                r for r in self.catalog.handshakes if codec(r).allows(method, sender)
             ]
             raise TranslationError(method, target, having)
-        if is_call:
-            # A stateless revision keeps this for ending a subscription.
-            if (
-                method == "notifications/cancelled"
-                and sender == "server"
-                and not self.catalog.handshakes[target]
-            ):
-                return Translation(None, [Loss("", "dropped")])
-            return self.call(data, source, target)
-        translation = self.result(method, data["result"], source, target)
-        response = data | {"result": translation.message}
-        translation.message = codec.envelopes.result.model_validate(response)
-        return translation
 
     def call(
         self, data: JsonObject, source: str, target: str, meta: JsonObject | None = None
-    ) -> Translation:
+    ) -> Fitted:
         """Fit a request or notification. `meta` is what its session knows of the client."""
-        method = data["method"]
+        subject = _Subject(data["method"], data["method"], (), _read_call, meta)
+        return self._fit(subject, data, source, target)
 
-        def read(codec: Codec[Any], fitted: JsonObject) -> Any:
-            row = codec.methods[method]
-            if row.embedded:
-                fitted = {k: v for k, v in fitted.items() if k not in ("jsonrpc", "id")}
-            elif row.results and "id" not in fitted:  # it was embedded
-                fitted = {"jsonrpc": "2.0", "id": 0, **fitted}
-            return validate(row.message, fitted, method)
-
-        return self._fit(method, method, data, (), read, source, target, meta)
-
-    def result(
-        self, method: str, data: JsonObject, source: str, target: str
-    ) -> Translation:
+    def result(self, method: str, data: JsonObject, source: str, target: str) -> Fitted:
         """Fit the `result` member of a response."""
-
-        def read(codec: Codec[Any], fitted: JsonObject) -> Any:
-            return read_result(codec.methods[method], fitted, method)
-
-        return self._fit(
-            method, f"{method} result", data, ("result",), read, source, target
-        )
-
-    def error(self, data: JsonObject, source: str, target: str) -> Translation:
-        """Fit a whole error response."""
-
-        def read(codec: Codec[Any], fitted: JsonObject) -> Any:
-            return validate(codec.envelopes.error, fitted, "error response")
-
-        return self._fit(None, ERROR, data, (), read, source, target)
+        subject = _Subject(method, f"{method} result", ("result",), _read_result)
+        return self._fit(subject, data, source, target)
 
     def part(self, name: str, data: JsonObject, source: str, target: str) -> JsonObject:
         """Fit a definition that peers open with, such as ClientCapabilities."""
-        fitted: JsonObject = Walk(self._plans(target), source, target, None).fit(
-            name, data, ()
-        )
+        walk = Walk(self._plans(target), source, target, None)
+        fitted: JsonObject = walk.fit(name, data, ())
         return fitted
 
     def _fit(
-        self,
-        method: str | None,
-        plan: str,
-        data: JsonObject,
-        path: Path,
-        read: Reader,
-        source: str,
-        target: str,
-        meta: JsonObject | None = None,
-    ) -> Translation:
-        job = method, plan, data, path, read, meta, source
+        self, subject: _Subject, data: JsonObject, source: str, target: str
+    ) -> Fitted:
         try:
-            return self._attempt(*job, target)
+            return self._attempt(subject, data, source, target)
         except (Unfit, ProtocolError) as error:
             failure = error
-        attempt = partial(self._attempt, *job)
-        if isinstance(failure, ProtocolError) and source == target:
-            raise failure
-        # A stray member may clash with one that the target defines. The source's own
-        # plans drop every such member.
-        if isinstance(failure, ProtocolError) and (
-            mended := _or_none(attempt, target, source)
-        ):
-            return mended
-        having = [r for r in self.catalog.handshakes if _or_none(attempt, r)]
+
+        def attempt(*route: str) -> Fitted | None:
+            with suppress(Unfit, ProtocolError):
+                return self._attempt(subject, data, source, *route)
+            return None
+
+        if isinstance(failure, ProtocolError):
+            if source == target:
+                raise failure
+            # A stray member may clash with one that the target defines. The source's
+            # own plans drop every such member.
+            if fitted := attempt(target, source):
+                return fitted
+        having = list(filter(attempt, self.catalog.handshakes))
         if isinstance(failure, ProtocolError) and not having:
             raise failure
-        what = failure.where if isinstance(failure, Unfit) else failure.path
-        raise TranslationError(
-            f"{method}: {what}" if what else str(method), target, having
-        )
+        what = ": ".join(filter(None, [subject.method, failure.path]))
+        raise TranslationError(what, target, having)
 
     def _attempt(
-        self,
-        method: str | None,
-        plan: str,
-        data: JsonObject,
-        path: Path,
-        read: Reader,
-        meta: JsonObject | None,
-        source: str,
-        target: str,
-        *detour: str,
-    ) -> Translation:
+        self, subject: _Subject, data: JsonObject, source: str, target: str, *via: str
+    ) -> Fitted:
         codec = self.catalog.codec(target)
-        losses: list[Loss] = []
-        if method and method not in codec.methods:
+        changes: list[Change] = []
+        if subject.method and subject.method not in codec.methods:
             raise Unfit(())
-        for step in (*detour, target) if target != source else ():
-            walk = Walk(self._plans(step), source, step, meta)
+        for step in (*via, target) if target != source else ():
+            walk = Walk(self._plans(step), source, step, subject.meta)
             try:
-                data = walk.fit(plan, data, path)
+                data = walk.fit(subject.plan, data, subject.path)
             except Vanishes:
-                return Translation(None, [Loss("", "dropped")])
-            losses += walk.losses
-        return Translation(read(codec, data), losses)
+                return _VANISHED
+            changes += walk.changes
+        return subject.read(codec, subject.method, data), changes
 
 
-def _or_none(
-    attempt: Callable[..., Translation], *revisions: str
-) -> Translation | None:
-    try:
-        return attempt(*revisions)
-    except (Unfit, ProtocolError):
-        return None
+def _read_call(codec: Codec[Any], method: str, data: JsonObject) -> Any:
+    row = codec.methods[method]
+    if row.embedded:
+        data = without(data, "jsonrpc", "id")
+    elif row.results and "id" not in data:  # it was embedded
+        data = {"jsonrpc": "2.0", "id": 0, **data}
+    return validate(row.message, data, method)
+
+
+def _read_result(codec: Codec[Any], method: str, data: JsonObject) -> Any:
+    return read_result(codec.methods[method], data, method)
+
+
+def _read_error(codec: Codec[Any], method: str, data: JsonObject) -> Any:
+    return validate(codec.envelopes.error, data, "error response")

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..generated import CATALOG
-from ..generated._runtime.interpreter import missing_capability
+from ..generated._runtime.capabilities import missing_capability
+from ..generated._runtime.data import dig
 from ..generated._runtime.negotiation import (
     CLIENT_CAPABILITIES,
     DISCOVER,
     INITIALIZE,
     INITIALIZED,
     PROTOCOL_VERSION,
-    dig,
 )
 from ..generated._runtime.table import OTHER_SIDE, Side
 from ..text import code

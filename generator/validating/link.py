@@ -7,8 +7,9 @@ from typing import Any
 
 from ..generated._runtime.changes import LISTEN
 from ..generated._runtime.codec import readable_id
+from ..generated._runtime.data import JsonObject, dig
 from ..generated._runtime.errors import PARSE_ERROR
-from ..generated._runtime.negotiation import DISCOVER, INITIALIZE, JsonObject, dig
+from ..generated._runtime.negotiation import DISCOVER, INITIALIZE
 from ..generated._runtime.table import Side
 from ..text import code
 from .ledger import MOST, Id, Recent, Request

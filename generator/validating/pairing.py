@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..generated._runtime.negotiation import JsonObject
+from ..generated._runtime.data import JsonObject
 from ..generated._runtime.table import OTHER_SIDE, Side
 from .ledger import Id, Ledger, Recent, Request
 from .tables import only_sender, resemblance

@@ -6,9 +6,9 @@ from typing import Any
 
 from ..generated import CATALOG, REVISIONS
 from ..generated._runtime.codec import readable_id, validate
+from ..generated._runtime.data import dig
 from ..generated._runtime.errors import INVALID_PARAMS, METHOD_NOT_FOUND, ProtocolError
 from ..generated._runtime.faults import spell_path
-from ..generated._runtime.negotiation import dig
 from ..generated._runtime.plans import Path
 from ..generated._runtime.table import OTHER_SIDE, Side
 from ..text import code

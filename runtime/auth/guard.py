@@ -7,9 +7,9 @@ from urllib.parse import unquote, urlsplit
 
 from .. import jsontext
 from ..connection import log
+from ..data import JsonObject, dig
 from ..errors import INTERNAL_ERROR, ProtocolError
 from ..http.app import Refusal, Request
-from ..negotiation import JsonObject, dig
 from .caller import Caller
 from .discovery import RESOURCE, is_safe, well_known
 from .verifiers import JwtVerifier, Verifier

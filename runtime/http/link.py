@@ -8,6 +8,7 @@ from typing import Any
 from .. import jsontext
 from ..codec import readable_id
 from ..connection import Connection
+from ..data import JsonObject, dig
 from ..errors import (
     HEADER_MISMATCH,
     INVALID_REQUEST,
@@ -21,7 +22,7 @@ from ..errors import (
     quote,
 )
 from ..links import Link
-from ..negotiation import DISCOVER, INITIALIZE, INITIALIZED, JsonObject, dig
+from ..negotiation import DISCOVER, INITIALIZE, INITIALIZED
 from ..outlet import Id, Outlet
 from .endpoint import Endpoint, Http
 from .events import Cursor, TooLarge, read_events

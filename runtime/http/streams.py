@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, TypeAlias
 
-from ..negotiation import JsonObject
+from ..data import JsonObject
 from ..outlet import Outlet
 from .headers import EVENTS, JSON
 

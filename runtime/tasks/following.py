@@ -6,14 +6,13 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from ..connection import FOREVER
+from ..data import JsonObject, as_data
 from ..errors import (
     INVALID_PARAMS,
     InvalidReply,
     ProtocolError,
     RemoteError,
 )
-from ..interpreter import as_data
-from ..negotiation import JsonObject
 from . import FINAL, extension_of, offered
 
 if TYPE_CHECKING:

@@ -4,10 +4,9 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from ..data import JsonObject, as_data
 from ..errors import INVALID_PARAMS, RemoteError
-from ..interpreter import as_data
 from ..model import Model
-from ..negotiation import JsonObject
 from .following import RemoteTask, TaskState, as_task
 
 if TYPE_CHECKING:

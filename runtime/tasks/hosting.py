@@ -11,6 +11,7 @@ from typing import Any
 from .. import jsontext
 from ..connection import FOREVER, as_refusal, log
 from ..context import Context
+from ..data import JsonObject, as_data, dig
 from ..errors import (
     INTERNAL_ERROR,
     INVALID_PARAMS,
@@ -19,8 +20,6 @@ from ..errors import (
     missing,
 )
 from ..inputs import InputRequired
-from ..interpreter import as_data
-from ..negotiation import JsonObject, dig
 from ..outlet import Nowhere
 from . import FINAL, IDENTIFIER, RELATED, extension_of, has_core_tasks
 from .store import MemoryTaskStore, TaskStore

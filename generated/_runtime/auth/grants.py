@@ -9,8 +9,8 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from .. import jsontext
+from ..data import JsonObject
 from ..errors import AuthError, quote
-from ..negotiation import JsonObject
 from ..optional import require
 from .browser import Login
 from .discovery import Authority, fetch, is_safe, words

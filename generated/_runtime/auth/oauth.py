@@ -9,9 +9,9 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
+from ..data import JsonObject
 from ..errors import AuthError
 from ..http.endpoint import Http
-from ..negotiation import JsonObject
 from .browser import BrowserLogin, Login
 from .discovery import Authority, discover, is_safe, parse_challenge, words
 from .grants import Registration, authlib, authorize, exchange, register

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Protocol
 
 from .. import jsontext
+from ..data import JsonObject
 from ..errors import AuthError, ProtocolError
-from ..negotiation import JsonObject
 
 
 class TokenStore(Protocol):

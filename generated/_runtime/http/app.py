@@ -12,6 +12,7 @@ from .. import jsontext
 from ..codec import readable_id
 from ..connection import log
 from ..context import CALLER
+from ..data import JsonObject, dig
 from ..errors import (
     HEADER_MISMATCH,
     INTERNAL_ERROR,
@@ -21,7 +22,7 @@ from ..errors import (
     UNSUPPORTED_VERSION,
     ProtocolError,
 )
-from ..negotiation import INITIALIZE, PROTOCOL_VERSION, JsonObject, dig
+from ..negotiation import INITIALIZE, PROTOCOL_VERSION
 from ..optional import require
 from ..service import Service
 from ..serving import ServerSession

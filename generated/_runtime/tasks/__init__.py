@@ -8,9 +8,9 @@ from typing import Any
 
 from ..catalog import Catalog
 from ..context import Context
+from ..data import JsonObject, dig
 from ..errors import MISSING_CAPABILITY, RemoteError
 from ..extensions import Extension
-from ..negotiation import JsonObject, dig
 
 IDENTIFIER = "io.modelcontextprotocol/tasks"
 RELATED = "io.modelcontextprotocol/related-task"
