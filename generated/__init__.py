@@ -101,7 +101,6 @@ CATALOG: Final = _Catalog(
         "_runtime.auth.storage": "TokenFolder TokenStore",
         "_runtime.auth.verifiers": "JwtVerifier SharedSecret",
         "_runtime.child": "Command",
-        "_runtime.connection": "Exchange Hook Limits",
         "_runtime.context": "Context",
         "_runtime.errors": "AuthError ConnectionClosed HttpError InvalidReply NegotiationError NotNegotiated ProtocolError RemoteError TranslationError",
         "_runtime.fields": "MISSING",
@@ -109,9 +108,11 @@ CATALOG: Final = _Catalog(
         "_runtime.http.app": "HttpApp",
         "_runtime.http.endpoint": "Auth Http",
         "_runtime.inputs": "InputRequired Question",
+        "_runtime.limits": "Limits",
         "_runtime.model": "Model",
         "_runtime.negotiation": "Agreement",
         "_runtime.plans": "Loss",
+        "_runtime.taps": "Exchange Hook",
         "_runtime.tasks.following": "TaskState",
         "_runtime.tasks.handles": "BlockingTaskHandle TaskHandle",
         "_runtime.tasks.hosting": "Tasks",
@@ -144,9 +145,6 @@ if TYPE_CHECKING:
     from ._runtime.auth.verifiers import JwtVerifier as JwtVerifier
     from ._runtime.auth.verifiers import SharedSecret as SharedSecret
     from ._runtime.child import Command as Command
-    from ._runtime.connection import Exchange as Exchange
-    from ._runtime.connection import Hook as Hook
-    from ._runtime.connection import Limits as Limits
     from ._runtime.context import Context as Context
     from ._runtime.errors import AuthError as AuthError
     from ._runtime.errors import ConnectionClosed as ConnectionClosed
@@ -166,9 +164,12 @@ if TYPE_CHECKING:
     from ._runtime.http.endpoint import Http as Http
     from ._runtime.inputs import InputRequired as InputRequired
     from ._runtime.inputs import Question as Question
+    from ._runtime.limits import Limits as Limits
     from ._runtime.model import Model as Model
     from ._runtime.negotiation import Agreement as Agreement
     from ._runtime.plans import Loss as Loss
+    from ._runtime.taps import Exchange as Exchange
+    from ._runtime.taps import Hook as Hook
     from ._runtime.tasks.following import TaskState as TaskState
     from ._runtime.tasks.handles import BlockingTaskHandle as BlockingTaskHandle
     from ._runtime.tasks.handles import TaskHandle as TaskHandle

@@ -8,14 +8,14 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, ClassVar, Concatenate, ParamSpec, Self, TypeVar
 
 from .client import Client, Function
-from .connection import log
 from .context import LogLevel
+from .logs import log
 from .model import Model
 from .negotiation import Agreement
+from .tasks.handles import BlockingTaskHandle
 
 if TYPE_CHECKING:
     from .extensions import Extension
-    from .tasks.handles import BlockingTaskHandle
 
 Value = TypeVar("Value")
 Parameters = ParamSpec("Parameters")
@@ -49,11 +49,8 @@ class BlockingClient:
         register = self._client.handle(method)
 
         def register_blocking(function: Function) -> Function:
-            register(
-                self._in_order(function)
-                if method.startswith("notifications/")
-                else function
-            )
+            is_notification = method.startswith("notifications/")
+            register(self._in_order(function) if is_notification else function)
             return function
 
         return register_blocking
@@ -131,16 +128,12 @@ class BlockingClient:
     def declare(self, extension: "Extension") -> None:
         self._client.declare(extension)
 
-    def _start(self, params: dict[str, Any]) -> "BlockingTaskHandle[Any]":
-        return self._blocking(self._wait(lambda: self._client._start(params)))
-
-    def _task(self, id: str) -> "BlockingTaskHandle[Any]":
-        return self._blocking(self._client._task(id))
-
-    def _blocking(self, handle: Any) -> "BlockingTaskHandle[Any]":
-        from .tasks.handles import BlockingTaskHandle
-
+    def _start(self, params: dict[str, Any]) -> BlockingTaskHandle[Any]:
+        handle = self._wait(lambda: self._client._start(params))
         return BlockingTaskHandle(handle, self._wait)
+
+    def _task(self, id: str) -> BlockingTaskHandle[Any]:
+        return BlockingTaskHandle(self._client._task(id), self._wait)
 
     @property
     def server(self) -> Agreement:

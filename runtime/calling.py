@@ -1,26 +1,21 @@
-"""A client's side of one connection, in either era: opening it, calls and subscriptions."""
+"""A client's side of one connection, in either era."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any, Protocol
 
-from . import jsontext
+from . import tasks
 from .capabilities import declares, missing_capability
 from .catalog import Catalog
 from .changes import (
     ACKNOWLEDGED,
-    LISTEN,
-    SUBSCRIBE,
-    SUBSCRIPTION_ID,
-    UNSUBSCRIBE,
-    covers,
 )
-from .codec import validate
-from .connection import CANCELLED, FOREVER, Connection, Hook, Limits, ready
-from .context import LOG_LEVEL, TOOLS_CHANGED, UPDATED, URIS, LogLevel
-from .data import JsonObject, as_data, dig
+from .codec import readable_id, validate
+from .connection import CANCELLED, Connection, Work
+from .context import LOG_LEVEL, SET_LEVEL, TOOLS_CHANGED, UPDATED, LogLevel
+from .data import JsonObject, as_data, dig, written
 from .errors import (
     HEADER_MISMATCH,
     INTERNAL_ERROR,
@@ -33,11 +28,18 @@ from .errors import (
     RemoteError,
     TranslationError,
 )
+from .inputs import all_of
 from .interpreter import Interpreter
+from .jsontext import Pieces
+from .limits import Limits
 from .links import Link
 from .negotiation import DISCOVER, Agreement, ClientNegotiation
+from .opening import negotiate, response_to
 from .outlet import Id, Outlet
 from .table import Side
+from .taps import Hook
+from .tasks.following import RemoteTask
+from .watching import Subscriptions
 
 _MOST_CALLS = 1024
 _MOST_PAGES = 1000
@@ -69,25 +71,16 @@ class ClientSession:
     def __init__(self, owner: Owner, link: Link) -> None:
         self.owner, self.link, self.catalog = owner, link, owner.catalog
         self.connection = Connection(self, Outlet(), owner.limits, owner.hook)
-        self.connection.answers_noise = False
         self.interpreter = Interpreter(self.catalog, self.connection.warn_once)
-        self.negotiation = ClientNegotiation.of(
-            self.catalog,
-            owner.describe,
-            revisions=owner.revisions,
-            ids=self.connection.ids,
-        )
+        self.negotiation = self._negotiation(owner.revisions)
+        self.subscriptions = Subscriptions(self)
         self.revision = owner.revisions[-1]
         self.meta: JsonObject = {}
         """What each request has in its `_meta`."""
         link.shake_hands, link.restore = self._shake_hands, self._restore
         self._level: LogLevel | None = None
-        self._uris: set[str] = set()
         self._task_support: dict[str, str | None] = {}
         self._room = asyncio.Semaphore(_MOST_CALLS)
-        self._acknowledgements: dict[Id, asyncio.Future[JsonObject]] = {}
-        self._streams: dict[str, tuple[Id, asyncio.Task[Any]]] = {}
-        self._subscribing = asyncio.Lock()
         self._opened = asyncio.Event()
 
     @property
@@ -96,85 +89,46 @@ class ClientSession:
 
     # Opening and closing
 
+    def _negotiation(self, revisions: list[str]) -> ClientNegotiation:
+        return ClientNegotiation.of(
+            self.catalog,
+            self.owner.describe,
+            revisions=revisions,
+            ids=self.connection.ids,
+        )
+
     async def open(self, probe_timeout: float | None) -> None:
         """Reach the server and agree on a revision. No timeout means no probe."""
         await self.link.open(self.connection)
         self.connection.outlet = self.link.outlet
-        negotiation = self.negotiation
-        asking: set[asyncio.Future[JsonObject]] = set()
-        outgoing = negotiation.start(probe=probe_timeout is not None)
-        can_fall_back = not self.link.always_answers and any(
-            self.catalog.handshakes[r] for r in self.owner.revisions
+        outgoing = self.negotiation.start(probe=probe_timeout is not None)
+        wait = self.owner.limits.timeout
+        is_probe = outgoing[0]["method"] == DISCOVER and self.negotiation.handshakes
+        if is_probe and probe_timeout is not None and not self.link.always_answers:
+            wait = probe_timeout
+        self.agreement, outgoing = await negotiate(
+            self.connection, self.negotiation, outgoing, wait
         )
-        patience = (
-            probe_timeout
-            if can_fall_back and outgoing[0]["method"] == DISCOVER
-            else None
-        )
-        # The opening requests must not be cancelled, and an old server may die of it.
-        cancels, self.connection.sends_cancellations = (
-            self.connection.sends_cancellations,
-            False,
-        )
-        try:
-            while negotiation.agreement is None:
-                asking |= {asyncio.ensure_future(self._opening(m)) for m in outgoing}
-                done = await self.connection.first_of(
-                    asking, self.owner.limits.timeout if patience is None else patience
-                )
-                asking -= done
-                failures = [task.exception() for task in done]
-                if failure := next(filter(None, failures), None):
-                    raise failure
-                replies: list[JsonObject] = [task.result() for task in done]
-                replies.sort(key=lambda reply: reply["id"])
-                outgoing = (
-                    [m for r in replies for m in negotiation.receive(r)]
-                    if done
-                    else negotiation.timeout()
-                )
-                patience = None
-        finally:
-            for task in asking:
-                task.cancel()
-            await asyncio.gather(*asking, return_exceptions=True)
-            self.connection.sends_cancellations = cancels
-        self.agreement, self.revision = (
-            negotiation.agreement,
-            negotiation.agreement.revision,
-        )
-        self.meta = negotiation.meta(self.revision)
+        self.revision = self.agreement.revision
+        self.meta = self.negotiation.meta(self.revision)
         self.link.agreed(self.revision, not self.stateless)
         for notification in outgoing:
             await self.connection.notify(notification)
         self._opened.set()
 
     async def _shake_hands(self) -> None:
-        again = ClientNegotiation.of(
-            self.catalog,
-            self.owner.describe,
-            revisions=[self.revision],
-            ids=self.connection.ids,
-        )
+        again = self._negotiation([self.revision])
         [hello] = again.start()
-        for notification in again.receive(await self._opening(hello, None)):
+        for notification in again.receive(
+            await response_to(self.connection, hello, None)
+        ):
             await self.connection.notify(notification)
         self.agreement = again.agreement or self.agreement
 
     async def _restore(self) -> None:
         if self._level:
             await self.set_level(self._level)
-        for uri in list(self._uris):
-            await self.watch(uri, True)
-
-    async def _opening(
-        self, request: JsonObject, timeout: float | None = FOREVER
-    ) -> JsonObject:
-        try:
-            result = await self.connection.request(request, timeout)
-        except ProtocolError as error:
-            return error.response() | {"id": request["id"]}
-        return {"jsonrpc": "2.0", "id": request["id"], "result": result}
+        await self.subscriptions.restore()
 
     async def close(self) -> None:
         self.connection.close("The client was closed.")
@@ -186,92 +140,100 @@ class ClientSession:
     # Calling
 
     def phrase(
-        self, method: str, params: JsonObject, source: str, id: Id | None
-    ) -> JsonObject | None:
-        """Return a message in the agreed revision, or None if that has no use for it."""
-        if id is not None and self.meta:
-            params = params | {"_meta": self.meta | (params.get("_meta") or {})}
-        message = {"jsonrpc": "2.0", "id": id, "method": method, "params": params}
+        self, method: str, params: JsonObject, source: str | None, id: Id | None
+    ) -> JsonObject:
+        """Return a message in the agreed revision, or `{}` if that has no use for it.
+
+        `source` is the revision of `params`, or None if they need no check.
+        """
+        message: JsonObject = {"jsonrpc": "2.0", "id": id, "method": method}
         if id is None:
             del message["id"]
-        if not params:
-            del message["params"]
+        elif self.meta:
+            params = params | {"_meta": self.meta | (params.get("_meta") or {})}
+        if params:
+            message["params"] = params
         if not self.catalog.is_core(method, self.revision):
             return message
         codec = self.catalog.codec(self.revision)
-        if id is None and not codec.allows(method, "client"):
-            return None
+        if id is not None:
+            declared = self.agreement.capabilities
+        elif codec.allows(method, "client"):
+            declared = self.owner.describe(self.revision)[1]
+        else:
+            return {}
         row = codec.methods.get(method)
-        declared = (
-            self.owner.describe(self.revision)[1]
-            if id is None
-            else self.agreement.capabilities
-        )
         if row and (path := missing_capability(row, params, declared)):
-            raise NotNegotiated(
-                f"{method} needs the capability {path}, which was not declared."
-            )
+            text = f"{method} needs the capability {path}, which was not declared."
+            raise NotNegotiated(text)
+        if source is None:
+            return message
+        if row is None or source != self.revision:
+            return self.interpreter.outgoing(message, source, self.revision)
         try:
-            if row and source == self.revision:
-                validate(row.message, message, method)
-                return message
-            return as_data(self.interpreter.call(message, source, self.revision))  # type: ignore[no-any-return]
+            validate(row.message, message, method)
         except ProtocolError as mistake:
             raise ValueError(mistake.message) from None
+        return message
 
-    def respell(self, method: str, params: JsonObject, source: str) -> JsonObject:
+    def respell(
+        self, method: str, params: JsonObject, source: str | None
+    ) -> JsonObject:
         """Return params in the agreed revision, which alone has the members of a round."""
-        return dict((self.phrase(method, params, source, 0) or {})["params"])
+        return dict(self.phrase(method, params, source, 0)["params"])
 
     async def call(
         self,
         method: str,
         params: JsonObject,
-        source: str,
+        source: str | None,
         timeout: float | None = None,
         on_progress: Callable[[Any, str], None] | None = None,
     ) -> tuple[Any, str]:
         """Make one request, written in `source`. Return its result and that one's revision."""
-        if method != "tools/call":
+        is_tool, offered = method == "tools/call", self.agreement.capabilities
+        if is_tool and "tasks" in offered and await self._needs_task(params):
+            params, source = await self.as_task(params, source)
+        try:
             return await self._call(method, params, source, timeout, on_progress)
-        if "tasks" not in self.agreement.capabilities or not await self._needs_task(
-            params
-        ):
-            try:
-                return await self._call(method, params, source, timeout, on_progress)
-            except RemoteError as error:
-                # With these errors the call did not run, so it may be made in another way.
-                if error.code == HEADER_MISMATCH:
-                    await self.find_tool(params["name"])  # its schema names the headers
-                    return await self._call(
-                        method, params, source, timeout, on_progress
-                    )
-                if not dig(error.data, "requiredCapabilities", "extensions"):
-                    raise
-                from .tasks import is_demanded
-
-                if not is_demanded(error, self.agreement.capabilities):
-                    raise
-        from .tasks.following import as_task
-
-        if augmented := await as_task(self, params, source):
-            params, source = augmented, self.revision
+        except RemoteError as error:
+            # With these errors the tool did not run, so it may be called in another way.
+            if is_tool and error.code == HEADER_MISMATCH:
+                await self._find_tool(params["name"])  # its schema names the headers
+            elif is_tool and tasks.is_demanded(error, offered):
+                params, source = await self.as_task(params, source)
+            else:
+                raise
         return await self._call(method, params, source, timeout, on_progress)
+
+    async def as_task(
+        self, params: JsonObject, source: str | None
+    ) -> tuple[JsonObject, str | None]:
+        """Return a tool call in the form that lets it become a task, if it has one."""
+        if not tasks.offered(self.agreement.capabilities):
+            return params, source
+        spelled = self.respell("tools/call", params, source)
+        if self.stateless:
+            extension = tasks.extension_of(self.catalog)
+            return extension.declaring(self, spelled), self.revision
+        if await self._task_support_of(spelled["name"]) in ("optional", "required"):
+            return {"task": {}} | spelled, self.revision
+        return params, source
 
     async def _needs_task(self, params: JsonObject) -> bool:
         if self.stateless or "task" in params:
             return False
-        return await self.task_support(params.get("name")) == "required"
+        return await self._task_support_of(params.get("name")) == "required"
 
-    async def task_support(self, name: Any) -> str | None:
+    async def _task_support_of(self, name: Any) -> str | None:
         """Return what the list of tools says about running one as a core task."""
         if name not in self._task_support:
             with suppress(RemoteError):  # a tool may be callable without a list
-                if tool := as_data(await self.find_tool(name)):
+                if tool := as_data(await self._find_tool(name)):
                     self._task_support[name] = dig(tool, "execution", "taskSupport")
         return self._task_support.get(name)
 
-    async def find_tool(self, name: str) -> Any:
+    async def _find_tool(self, name: str) -> Any:
         cursor: JsonObject = {}
         for _ in range(_MOST_PAGES):
             page, _revision = await self._call(
@@ -283,74 +245,65 @@ class ClientSession:
             cursor = {"cursor": page.next_cursor}
         return None
 
-    def task_of(self, result: Any) -> Any:
-        """Return the RemoteTask that the result of a tool call announces, or None."""
+    def task_of(self, result: Any) -> RemoteTask | None:
+        """Return the task that the result of a tool call announces, or None."""
         if type(result) is not dict and "task" not in vars(result):
             return None
-        from .tasks.following import RemoteTask
-
         id = result.get("taskId") if isinstance(result, dict) else result.task.task_id
         if not isinstance(id, str):
             raise InvalidReply(INVALID_REQUEST, "A task needs a taskId.")
         return RemoteTask(self, id)
 
     async def answer_all(self, questions: JsonObject, revision: str) -> JsonObject:
-        tasks = [
-            asyncio.ensure_future(self.answer(q, revision)) for q in questions.values()
-        ]
-        try:
-            return dict(zip(questions, await asyncio.gather(*tasks), strict=True))
-        finally:
-            for task in tasks:
-                task.cancel()
+        return await all_of({k: self.answer(q, revision) for k, q in questions.items()})
 
     async def _call(
         self,
         method: str,
         params: JsonObject,
-        source: str,
+        source: str | None,
         timeout: float | None,
         on_progress: Callable[[Any, str], None] | None,
     ) -> tuple[Any, str]:
-        id = next(self.connection.ids)
+        id, progressed = next(self.connection.ids), None
         if on_progress:
+            progressed = partial(self._progressed, on_progress)
             params = params | {
                 "_meta": {"progressToken": id} | (params.get("_meta") or {})
             }
-        request = self.phrase(method, params, source, id) or {}
-
-        def progressed(notification: JsonObject) -> None:
-            if on_progress:
-                on_progress(
-                    *self.interpreter.read_call(notification, self.revision, "server")
-                )
-
+        request = self.phrase(method, params, source, id)
         if self._room.locked():
-            await asyncio.wait_for(
-                self._room.acquire(), timeout or self.owner.limits.timeout
-            )
+            patience = timeout or self.owner.limits.timeout
+            await asyncio.wait_for(self._room.acquire(), patience)
         else:
             await self._room.acquire()
         try:
-            result = await self.connection.request(
-                request, timeout, progressed if on_progress else None
-            )
+            result = await self.connection.request(request, timeout, progressed)
         finally:
             self._room.release()
-        if not self.catalog.is_core(method, self.revision):
-            return result, self.revision
-        if (
+        is_task = (
             result.get("resultType") == "task"
-            and self.revision in self.catalog.extended
             and method == "tools/call"
-        ):
+            and self.revision in self.catalog.extended
+        )
+        if is_task or not self.catalog.is_core(method, self.revision):
             return result, self.revision
+        return self.read_result(method, result, id)
+
+    def read_result(
+        self, method: str, result: Any, id: Id | None = None
+    ) -> tuple[Any, str]:
         try:
             return self.interpreter.read_result(method, result, self.revision)
         except ProtocolError as error:
             raise InvalidReply(error.code, error.message, id=id) from None
 
-    async def notify(self, method: str, params: JsonObject, source: str) -> None:
+    def _progressed(
+        self, callback: Callable[[Any, str], None], report: JsonObject
+    ) -> None:
+        callback(*self.interpreter.read_call(report, self.revision, "server"))
+
+    async def notify(self, method: str, params: JsonObject, source: str | None) -> None:
         if message := self.phrase(method, params, source, None):
             await self.connection.notify(message)
 
@@ -363,96 +316,23 @@ class ClientSession:
         if self.stateless:
             self.meta = self.meta | {LOG_LEVEL: level}
         else:
-            await self.call("logging/setLevel", {"level": level}, self.revision)
+            await self.call(SET_LEVEL, {"level": level}, self.revision)
             self._level = level
-
-    # Subscribing
-
-    async def watch(self, uri: str, wanted: bool) -> None:
-        """Start or stop hearing of the updates of one resource."""
-        if not self.stateless:
-            await self.call(
-                SUBSCRIBE if wanted else UNSUBSCRIBE, {"uri": uri}, self.revision
-            )
-            (self._uris.add if wanted else self._uris.discard)(uri)
-            return
-        async with self._subscribing:
-            _, stream = self._streams.get(uri, (None, None))
-            if stream and not wanted:
-                del self._streams[uri]
-                stream.cancel()
-                await asyncio.wait([stream])
-            elif wanted and (stream is None or stream.done()):
-                if not declares(self.agreement.capabilities, "resources.subscribe"):
-                    raise NotNegotiated(
-                        "The server did not declare resources.subscribe."
-                    )
-                if uri not in ((await self.listen({URIS: [uri]}, uri)).get(URIS) or []):
-                    self._streams.pop(uri)[1].cancel()
-                    raise NotNegotiated(f"The server does not report updates of {uri}.")
-
-    def _is_news(self, update: Any) -> bool:
-        """Say whether an update came on a live stream, and the nearest of those that have it."""
-        id, uri = dig(update, "_meta", SUBSCRIPTION_ID), update["uri"]
-        nearest = sorted((own for own in self._streams if covers({own}, uri)), key=len)[
-            -1:
-        ]
-        return id is None or any(
-            self._streams[own][0] == id for own in nearest or self._streams
-        )
-
-    async def listen(self, filter: JsonObject, uri: str | None = None) -> JsonObject:
-        """Open a stream of changes, for `uri` if given. Return what the server will send."""
-        id = next(self.connection.ids)
-        request = (
-            self.phrase(LISTEN, {"notifications": filter}, self.revision, id) or {}
-        )
-        self._acknowledgements[id] = asyncio.get_running_loop().create_future()
-        acknowledged = self._acknowledgements[id]
-
-        async def stream() -> None:
-            try:
-                await self.connection.request(request, FOREVER)
-                raise InvalidReply(
-                    INVALID_REQUEST, "The server ended the subscription."
-                )
-            except (ProtocolError, OSError) as end:
-                if not acknowledged.done():
-                    acknowledged.set_exception(end)
-                elif not self.connection.closed:
-                    self.connection.warn_once(f"No more changes will arrive. {end}")
-
-        task = self.connection.spawn(stream())
-        if uri is not None:
-            self._streams[uri] = id, task
-        try:
-            patience = self.owner.limits.timeout
-            if not await self.connection.first_of({acknowledged}, patience):
-                raise TimeoutError(f"No answer to {LISTEN} in {patience:.3g} s.")
-            return acknowledged.result()
-        except BaseException:
-            acknowledged.cancel()
-            task.cancel()
-            raise
-        finally:
-            del self._acknowledgements[id]
 
     # The role of a client in its connection
 
-    def accept(
-        self, request: JsonObject, outlet: Outlet
-    ) -> Callable[[], Awaitable[bytes]]:
-        if request["method"] == "ping":
-            return partial(ready, b"{}")
+    def accept(self, request: JsonObject, outlet: Outlet) -> Work:
         return partial(self._respond, request)
 
-    async def _respond(self, request: JsonObject) -> bytes:
+    async def _respond(self, request: JsonObject) -> Pieces:
+        if request["method"] == "ping":
+            return written({})
         await self._opened.wait()
         if request["method"] not in self.catalog.homes:
-            return jsontext.write(await self.owner.answer(request, self.revision))
+            return written(await self.owner.answer(request, self.revision))
         typed = self.interpreter.read_call(request, self.revision, "server")
-        with self.connection.patient():  # a person may be answering
-            return jsontext.write(await self.answer(*typed))
+        with self.connection.pending.patient():  # a person may be answering
+            return written(await self.answer(*typed))
 
     def refusal(self, error: ProtocolError, request: Any) -> JsonObject:
         return error.response()
@@ -462,12 +342,9 @@ class ClientSession:
 
     def _speaking(self) -> str:
         """A server may speak before `open` has seen the end of negotiation."""
-        handshakes = [r for r in self.owner.revisions if self.catalog.handshakes[r]]
-        return (
-            self.revision
-            if self.negotiation.agreement or not handshakes
-            else handshakes[-1]
-        )
+        if self.negotiation.agreement or not self.negotiation.handshakes:
+            return self.revision
+        return self.negotiation.handshakes[-1]
 
     async def answer(self, request: Any, revision: str) -> Any:
         """Answer a request of the protocol, be it a message or part of a result."""
@@ -483,39 +360,37 @@ class ClientSession:
             raise ProtocolError(INTERNAL_ERROR, str(error)) from None
 
     def notified(self, notification: JsonObject) -> None:
-        method, params = notification["method"], notification.get("params")
+        method = notification["method"]
+        params: Any = notification.get("params")
         if method == CANCELLED:
-            if not self.stateless:
-                return self.connection.cancel(dig(params, "requestId"))
-            with suppress(TypeError):
-                return self.connection.fail(
-                    dig(params, "requestId"),
-                    RemoteError(INTERNAL_ERROR, "The server ended it."),
-                )
+            return self._cancelled(readable_id({"id": dig(params, "requestId")}))
         if method not in self.catalog.homes:
             return self.owner.notified(notification, self.revision)
-        typed, revision = self.interpreter.read_call(
-            notification, self._speaking(), "server"
-        )
+        typed = self.interpreter.read_call(notification, self._speaking(), "server")
+        if method == ACKNOWLEDGED:
+            return self.subscriptions.acknowledged(params)
+        if (
+            method == UPDATED
+            and self.stateless
+            and not self.subscriptions.is_news(params)
+        ):
+            return None
         if method == TOOLS_CHANGED:
             self._task_support.clear()
-        if method == ACKNOWLEDGED:
-            waiting = self._acknowledgements.get(dig(params, "_meta", SUBSCRIPTION_ID))
-            if waiting and not waiting.done():
-                waiting.set_result(dig(params, "notifications"))
-            return
-        if method == UPDATED and self.stateless and not self._is_news(params):
-            return None
         path, agreed = self.catalog.capabilities.get(method), self.negotiation.agreement
-        if (
-            agreed
-            and path != "elicitation.url"
-            and not declares(agreed.capabilities, path)
-        ):
+        is_ours = path == "elicitation.url"
+        if agreed and not is_ours and not declares(agreed.capabilities, path):
             self.connection.warn_once(
                 f"The server sent {method} without declaring {path}."
             )
-        self.owner.notified(typed, revision)
+        self.owner.notified(*typed)
+
+    def _cancelled(self, id: Id | None) -> None:
+        if not self.stateless:
+            self.connection.cancel(id)
+        elif id is not None:  # it is one of our subscriptions
+            error = RemoteError(INTERNAL_ERROR, "The server ended it.")
+            self.connection.pending.fail(id, error)
 
 
 async def connect(
@@ -532,13 +407,9 @@ async def connect(
         await session.open(probe_timeout)
     except BaseException as error:
         await session.close()
-        eras = {owner.catalog.handshakes[revision] for revision in owner.revisions}
-        if (
-            restarts
-            and probe_timeout is not None
-            and len(eras) > 1
-            and isinstance(error, ConnectionClosed)
-        ):
+        has_both_eras = 0 < len(session.negotiation.handshakes) < len(owner.revisions)
+        was_probed = probe_timeout is not None and has_both_eras
+        if restarts and was_probed and isinstance(error, ConnectionClosed):
             return await connect(owner, reach, None, restarts, prepare)
         raise
     return session

@@ -12,10 +12,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from .connection import Connection, log
+from .connection import Connection
 from .errors import ConnectionClosed
 from .lines import LineReader, LineWriter, widen
 from .links import Link
+from .logs import log
 
 INHERITED = """
     HOME LANG LC_ALL LOGNAME PATH SHELL TERM TMPDIR USER APPDATA COMSPEC HOMEDRIVE HOMEPATH

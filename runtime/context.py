@@ -6,8 +6,10 @@ from contextvars import ContextVar
 from copy import copy
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, get_args
 
+from .asking import ask, phrase
 from .connection import PROGRESS
-from .data import JsonObject, as_data, dig
+from .data import JsonObject, as_data, dig, wire_params
+from .errors import ProtocolError, TranslationError
 from .inputs import Question, Round
 from .model import Model
 from .negotiation import CLIENT_CAPABILITIES, CLIENT_INFO
@@ -24,6 +26,7 @@ LogLevel: TypeAlias = Literal[
 LOG_LEVELS = get_args(LogLevel)
 LOG_LEVEL = "io.modelcontextprotocol/logLevel"
 LOG = "notifications/message"
+SET_LEVEL = "logging/setLevel"
 
 TOOLS_CHANGED = "notifications/tools/list_changed"
 UPDATED = "notifications/resources/updated"
@@ -42,6 +45,10 @@ CALLER: "ContextVar[Caller | None]" = ContextVar("caller", default=None)
 _FIRST_ROUND = Round()
 
 
+def is_as_severe(level: LogLevel, other: LogLevel) -> bool:
+    return LOG_LEVELS.index(level) >= LOG_LEVELS.index(other)
+
+
 class Context:
     """One request or notification from a client."""
 
@@ -56,6 +63,7 @@ class Context:
         "round",
         "service",
         "session",
+        "stateless",
         "typed",
         "typed_in",
     )
@@ -76,6 +84,7 @@ class Context:
         """The message as it came."""
         self.revision = revision
         """The revision that the client speaks."""
+        self.stateless = not session.catalog.handshakes[revision]
         self.outlet = outlet
         self.typed: Any = None
         """The message as a model of `typed_in`, unless its method is a custom one."""
@@ -85,6 +94,14 @@ class Context:
         self.round = _FIRST_ROUND
         self.answers: Mapping[str, Any] = {}
         """The client's answers in this call so far, by the keys of their questions."""
+
+    def standing(self) -> "Context":
+        """Return the context for what belongs to this session, but to no request."""
+        context = Context(
+            self.session, {}, self.revision, self.session.connection.outlet
+        )
+        context.service = self.service
+        return context
 
     def detached(self, outlet: Outlet) -> "Context":
         """Return the context of a task that goes on after this request is answered."""
@@ -108,10 +125,6 @@ class Context:
         return dig(self.message, "params", "_meta") or {}
 
     @property
-    def stateless(self) -> bool:
-        return not self.session.catalog.handshakes[self.revision]
-
-    @property
     def client_capabilities(self) -> JsonObject:
         agreed = self.session.negotiation.agreement
         if self.stateless or agreed is None:
@@ -121,18 +134,29 @@ class Context:
     @property
     def client_info(self) -> JsonObject | None:
         agreed = self.session.negotiation.agreement
-        return (
-            self.meta.get(CLIENT_INFO) if self.stateless or not agreed else agreed.info
-        )
+        if self.stateless or agreed is None:
+            return self.meta.get(CLIENT_INFO)
+        return agreed.info
 
     @property
     def log_level(self) -> LogLevel | None:
         """The least severe level that the client wants, if it wants any."""
         return self.meta.get(LOG_LEVEL) if self.stateless else self.session.log_level
 
+    def wants(self, level: LogLevel) -> bool:
+        """Say whether the client wants log messages of this level."""
+        if level not in LOG_LEVELS:
+            raise ValueError(f"The level {level!r} is not one of {LOG_LEVELS}.")
+        least = self.log_level
+        return least is not None and is_as_severe(level, least)
+
     def can_ask(self, question: Question) -> bool:
         """Say whether this client could answer `question`."""
-        return self.session.can_ask(self, question)
+        try:
+            phrase(self, question)
+        except (ProtocolError, TranslationError):
+            return False
+        return True
 
     async def progress(
         self, progress: float, total: float | None = None, message: str | None = None
@@ -140,8 +164,7 @@ class Context:
         """Report progress, if the client asked for that."""
         if (token := self.meta.get("progressToken")) is not None:
             params = {"progress": progress, "total": total, "message": message}
-            stated = {key: value for key, value in params.items() if value is not None}
-            await self.notify(PROGRESS, {"progressToken": token, **stated})
+            await self.notify(PROGRESS, {"progressToken": token} | wire_params(params))
 
     async def log(self, level: LogLevel, data: Any, logger: str | None = None) -> None:
         """Send a log message, if the client wants that level."""
@@ -166,7 +189,7 @@ class Context:
         timeout: float | None = None,
     ) -> Any:
         """Send a request, such as a custom one. Stateless revisions have none from servers."""
-        return await self.session.request(self, Question(method, params), timeout)
+        return await ask(self, Question(method, params), timeout)
 
     def hang_up(self, retry: float = 1) -> None:
         """On HTTP in 2025-11-25, free the connection: the client resumes in `retry` seconds."""

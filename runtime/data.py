@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
-from .model import Model
+from . import jsontext
+from .jsontext import Pieces
+from .model import Model, dump
 
 JsonObject: TypeAlias = dict[str, Any]
 
@@ -34,6 +36,20 @@ def as_data(value: Any) -> Any:
     if type(value) is dict or not isinstance(value, Model):
         return value
     return value.__pydantic_serializer__.to_python(value)
+
+
+def method_of(message: Any) -> str:
+    """Return the method of a message, be that data or a model."""
+    method: str = message["method"] if type(message) is dict else message.method
+    return method
+
+
+def written(result: Model | JsonObject | Pieces) -> Pieces:
+    if type(result) is tuple:
+        return result
+    if type(result) is dict or not isinstance(result, Model):
+        return (jsontext.write(result),)
+    return (dump(result, warnings="error"),)
 
 
 def wire_params(params: Model | Mapping[str, Any] | None) -> JsonObject:

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from .capabilities import has_extension
 from .codec import read_result, validate
 from .context import Context
-from .data import JsonObject, as_data, dig, wire_params
+from .data import JsonObject, as_data, wire_params, with_meta
 from .errors import InvalidReply, NotNegotiated, ProtocolError, missing
 from .negotiation import CLIENT_CAPABILITIES
 from .table import Method
@@ -22,9 +23,6 @@ class Extension:
     def __init__(self, identifier: str, methods: Mapping[str, Method]) -> None:
         self.identifier, self.methods = identifier, methods
 
-    def is_in(self, capabilities: JsonObject) -> bool:
-        return dig(capabilities, "extensions", self.identifier) is not None
-
     def added_to(self, capabilities: JsonObject) -> JsonObject:
         return capabilities | {
             "extensions": {self.identifier: {}, **capabilities.get("extensions", {})}
@@ -32,7 +30,7 @@ class Extension:
 
     def demand(self, context: Context) -> None:
         """Raise -32021 unless the client declared the extension with this request."""
-        if not self.is_in(context.client_capabilities):
+        if not has_extension(context.client_capabilities, self.identifier):
             raise missing("extensions", self.identifier)
 
     def params(self, method: str, params: Any) -> Any:
@@ -60,7 +58,7 @@ class Extension:
         """Return params whose request declares the extension."""
         meta = params.get("_meta") or {}
         declared = self.added_to((session.meta | meta)[CLIENT_CAPABILITIES])
-        return params | {"_meta": meta | {CLIENT_CAPABILITIES: declared}}
+        return with_meta(params, {CLIENT_CAPABILITIES: declared})
 
     async def call(
         self,
@@ -69,7 +67,8 @@ class Extension:
         params: Mapping[str, Any],
         timeout: float | None = None,
     ) -> Any:
-        if not (session.stateless and self.is_in(session.agreement.capabilities)):
+        offered = has_extension(session.agreement.capabilities, self.identifier)
+        if not (session.stateless and offered):
             raise NotNegotiated(
                 f"The server did not declare the extension {self.identifier}."
             )
@@ -131,5 +130,5 @@ class Extension:
     ) -> None:
         """Send a notification, if the client declared the extension."""
         data = self._outgoing(method, params)
-        if self.is_in(context.client_capabilities):
+        if has_extension(context.client_capabilities, self.identifier):
             await context.notify(method, data)

@@ -1,17 +1,18 @@
 """How a handler asks the client for input, and how its state survives between rounds."""
 
+import asyncio
 import base64
 import hashlib
 import hmac
 import json
 import secrets
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from . import jsontext
-from .data import JsonObject
+from .data import JsonObject, wire_params, without
 from .errors import INVALID_PARAMS, ProtocolError
 from .model import Model
 
@@ -81,13 +82,25 @@ class Round:
 
     def then(self, asking: InputRequired) -> "Round":
         asked = self.asked | {key: q.method for key, q in asking.questions.items()}
-        kept = {
-            k: answer for k, answer in self.answers.items() if k not in asking.questions
-        }
+        kept = without(self.answers, *asking.questions)
         # Through JSON in both eras, so that a handler cannot tell them apart.
-        return Round(
-            jsontext.parse(jsontext.write(asking.state)), asked, kept, self.number + 1
-        )
+        state = jsontext.parse(jsontext.write(asking.state))
+        return Round(state, asked, kept, self.number + 1)
+
+
+def round_members(answers: JsonObject, state: str | None) -> JsonObject:
+    """Return what a request gains in its next round."""
+    return wire_params({"inputResponses": answers or None, "requestState": state})
+
+
+async def all_of(calls: Mapping[str, Awaitable[Any]]) -> JsonObject:
+    """Wait for the answers of one round. The first failure cancels the rest."""
+    tasks = [asyncio.ensure_future(call) for call in calls.values()]
+    try:
+        return dict(zip(calls, await asyncio.gather(*tasks), strict=True))
+    finally:
+        for task in tasks:
+            task.cancel()
 
 
 class StateSigner:
@@ -124,6 +137,6 @@ class StateSigner:
 
 
 def _signature(key: bytes, text: str, request: JsonObject, caller: str | None) -> str:
-    params = {k: v for k, v in request["params"].items() if k not in ROUND_MEMBERS}
+    params = without(request["params"], *ROUND_MEMBERS)
     bound = json.dumps([text, caller, request["method"], params], sort_keys=True)
     return hmac.new(key, bound.encode(), hashlib.sha256).hexdigest()

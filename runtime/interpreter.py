@@ -7,7 +7,7 @@ from typing import Any
 
 from .catalog import Catalog
 from .codec import read_result
-from .data import JsonObject, as_data
+from .data import JsonObject, as_data, method_of
 from .errors import METHOD_NOT_FOUND, ProtocolError
 from .model import Model
 from .plans import Change, Loss
@@ -85,9 +85,16 @@ class Interpreter:
             self._report(changes, target)
         return message
 
+    def outgoing(self, message: JsonObject, source: str, target: str) -> JsonObject:
+        """Like `call` for our own message: data, or `{}` if dropped. Raises ValueError."""
+        try:
+            return as_data(self.call(message, source, target)) or {}
+        except ProtocolError as mistake:
+            raise ValueError(mistake.message) from None
+
     def params(self, message: Any, source: str, meta: JsonObject | None = None) -> Any:
         """Return a message's params as the user's code sees them."""
-        method = message["method"] if type(message) is dict else message.method
+        method = method_of(message)
         home = self.catalog.homes[method]
         params = self.call(message, source, home, meta).params
         return params or self.catalog.codec(home).methods[method].params()
@@ -102,6 +109,19 @@ class Interpreter:
         if changes:
             self._report(changes, target)
         return result
+
+    def answer(self, method: str, result: Any, target: str) -> Any:
+        """Like `result` for what the user's code returned. Raises TypeError."""
+        home = self.catalog.homes[method]
+        if isinstance(result, Model):
+            if not isinstance(result, self.catalog.codec(home).methods[method].results):
+                raise TypeError(f"{method} cannot be answered with {type(result)}.")
+            if home == target:
+                return result
+        try:
+            return self.result(method, result, home, target)
+        except ProtocolError as mistake:
+            raise TypeError(mistake.message) from None
 
     def _report(self, changes: list[Change], target: str) -> None:
         for path, action, detail in changes:

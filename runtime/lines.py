@@ -10,8 +10,8 @@ from .connection import Connection
 from .data import JsonObject
 from .errors import INVALID_REQUEST, ProtocolError
 from .outlet import Outlet
+from .salvage import ENDS
 
-_ENDS = 1024
 _WORTH_A_WRITE = 1 << 16
 """The size at which a copy costs more than a system call."""
 
@@ -35,30 +35,31 @@ class LineReader:
         self._size = 0
 
     def feed(self, chunk: bytes) -> None:
-        *lines, rest = chunk.split(b"\n") if b"\n" in chunk else [chunk]
-        for line in lines:
+        start = 0
+        while (end := chunk.find(b"\n", start)) >= 0:  # `split` looks at each byte
+            line, start = chunk[start:end], end + 1
             if self._size or len(line) > self._limit:
                 self._hold(line)
                 self.end()
             elif line and not line.isspace():
                 self._connection.receive_line(line)
-        if rest:
-            self._hold(rest)
+        if start < len(chunk):
+            self._hold(chunk[start:])
 
     def _hold(self, part: bytes) -> None:
         self._parts.append(part)
         self._size += len(part)
         if self._size > self._limit:  # its ends are enough to find its id
             held = b"".join(self._parts)
-            self._parts = [held[:_ENDS], held[-_ENDS:]]
+            self._parts = [held[:ENDS], held[-ENDS:]]
 
     def end(self) -> None:
         """Take what is held as a whole line."""
         line, size = b"".join(self._parts), self._size
         self._parts, self._size = [], 0
         if size > self._limit:
-            text = f"A message may have at most {self._limit} bytes."
-            self._connection.unreadable(line, ProtocolError(INVALID_REQUEST, text))
+            error = ProtocolError(INVALID_REQUEST, self._connection.limits.too_large)
+            self._connection.unreadable(line, error)
         elif line and not line.isspace():
             self._connection.receive_line(line)
 
@@ -71,8 +72,11 @@ class LineWriter(Outlet):
         self._loop = asyncio.get_running_loop()
         self._lines: list[bytes] = []
         self._size = 0
-        self._scheduled = False
+        self._scheduled = self._hurried = False
         self._clear = asyncio.Event()
+
+    def hurry(self) -> None:
+        self._hurried = True
 
     def send(self, line: bytes, message: JsonObject | None = None) -> None:
         if len(line) > _WORTH_A_WRITE:
@@ -81,7 +85,8 @@ class LineWriter(Outlet):
             line = b""
         self._lines.append(line)
         self._size += len(line)
-        if self._size > _WORTH_A_WRITE or not line:
+        if self._hurried or self._size > _WORTH_A_WRITE or not line:
+            self._hurried = False
             self.flush()
         elif not self._scheduled:
             self._scheduled = True

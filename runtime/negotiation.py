@@ -57,8 +57,8 @@ class _Negotiation:
     def __init__(self, revisions: Iterable[str] | None) -> None:
         self.revisions = self.catalog.select(revisions)
         handshakes = self.catalog.handshakes
-        self._handshake = [date for date in self.revisions if handshakes[date]]
-        self._stateless = [date for date in self.revisions if not handshakes[date]]
+        self.handshakes = [date for date in self.revisions if handshakes[date]]
+        self.stateless = [date for date in self.revisions if not handshakes[date]]
         self.agreement: Agreement | None = None
         """What was agreed, once it is."""
 
@@ -100,9 +100,9 @@ class ClientNegotiation(_Negotiation):
 
     def start(self, *, probe: bool = True) -> list[JsonObject]:
         """Return the opening request. `probe=False` goes straight to `initialize`."""
-        if self._stateless and (probe or not self._handshake):
-            return self._open(self._stateless[-1])
-        return self._open(self._handshake[-1])
+        if self.stateless and (probe or not self.handshakes):
+            return self._open(self.stateless[-1])
+        return self._open(self.handshakes[-1])
 
     def receive(self, message: Any) -> list[JsonObject]:
         """Take a message from the server. One that is no answer to us is ignored."""
@@ -117,8 +117,8 @@ class ClientNegotiation(_Negotiation):
         code = dig(message, "error", "code")
         supported = dig(message, "error", "data", "supported")
         listed = supported if isinstance(supported, list) else None
-        if code == UNSUPPORTED_VERSION and (listed or self._stateless):
-            return self._retry(listed or self._stateless)
+        if code == UNSUPPORTED_VERSION and (listed or self.stateless):
+            return self._retry(listed or self.stateless)
         if code == INVALID_PARAMS and method == INITIALIZE and listed:
             return self._retry(listed)
         if method == DISCOVER:
@@ -150,7 +150,7 @@ class ClientNegotiation(_Negotiation):
 
     def _open(self, revision: str) -> list[JsonObject]:
         params: JsonObject
-        if revision in self._handshake:
+        if revision in self.handshakes:
             method, self._fell_back = INITIALIZE, True
             info, capabilities = self._describe(revision)
             params = {
@@ -167,18 +167,18 @@ class ClientNegotiation(_Negotiation):
         return [model.model_validate(request).model_dump()]
 
     def _fall_back(self, answer: str) -> list[JsonObject]:
-        if not self._handshake:
+        if not self.handshakes:
             raise NegotiationError(
                 f"The server {answer} on {DISCOVER}, so it is older than "
-                f"{self._stateless[0]}: build and allow its revision too (--revision)."
+                f"{self.stateless[0]}: build and allow its revision too (--revision)."
             )
-        return self._open(self._handshake[-1])
+        return self._open(self.handshakes[-1])
 
     def _retry(self, supported: list[Any]) -> list[JsonObject]:
         revision = self._choose(supported)
         if self._retried:
             raise NegotiationError(f"The server lists {revision} but refuses it.")
-        if revision in self._handshake and self._fallback_is_waiting():
+        if revision in self.handshakes and self._fallback_is_waiting():
             return []
         self._retried = True
         self._waiting.clear()
@@ -199,15 +199,15 @@ class ClientNegotiation(_Negotiation):
                 raise
             return self._fall_back("failed")
         revision = self._choose(result["supportedVersions"])
-        if revision in self._handshake:
+        if revision in self.handshakes:
             return [] if self._waiting else self._open(revision)
         self._agree(revision, result, dig(result, "_meta", SERVER_INFO))
         return []
 
     def _initialized(self, message: JsonObject) -> list[JsonObject]:
         offered = dig(message, "result", "protocolVersion")
-        revision = self._choose([offered] if offered else self._handshake)
-        if revision not in self._handshake:
+        revision = self._choose([offered] if offered else self.handshakes)
+        if revision not in self.handshakes:
             raise NegotiationError(f"The server chose {revision} in {INITIALIZE}.")
         result = self._result(message, INITIALIZE, revision)
         self._agree(revision, result, result["serverInfo"])
@@ -283,7 +283,7 @@ class ServerNegotiation(_Negotiation):
         if request["method"] == INITIALIZE:
             return self._initialize(request)
         # Without a stateless revision the method is unknown, as to any old server.
-        revision = self.revision_of(request) if self._stateless else self._handshake[-1]
+        revision = self.revision_of(request) if self.stateless else self.handshakes[-1]
         self.catalog.codec(revision).read(request, "client")
         return revision
 
@@ -307,31 +307,31 @@ class ServerNegotiation(_Negotiation):
     def revision_of(self, message: Any) -> str:
         """Return the revision that a message from the client is written in."""
         stated = dig(message, "params", "_meta", PROTOCOL_VERSION)
-        if stated in self._stateless:
+        if stated in self.stateless:
             return str(stated)
         agreed = self.agreement and self.agreement.revision
-        if self._stateless and isinstance(stated, str) and stated != agreed:
+        if self.stateless and isinstance(stated, str) and stated != agreed:
             raise self._unsupported(UNSUPPORTED_VERSION, stated, message)
         if agreed:
             return agreed
-        if self._handshake and dig(message, "method") == "ping":
-            return self._handshake[-1]
-        if not self._stateless:
+        if self.handshakes and dig(message, "method") == "ping":
+            return self.handshakes[-1]
+        if not self.stateless:
             text = f"The first request must be {INITIALIZE}."
             raise ProtocolError(INVALID_REQUEST, text, id=readable_id(message))
         # Reading it then names the missing `_meta`; a notification needs none.
-        return self._stateless[-1]
+        return self.stateless[-1]
 
     def _initialize(self, request: JsonObject) -> str:
         asked = dig(request, "params", "protocolVersion")
         if not isinstance(asked, str):
             raise self._unsupported(INVALID_PARAMS, asked, request)
-        if not self._handshake:
+        if not self.handshakes:
             raise self._unsupported(UNSUPPORTED_VERSION, asked, request)
         if self.agreement:
             text = "This connection is already initialized."
             raise ProtocolError(INVALID_REQUEST, text, id=readable_id(request))
-        revision = asked if asked in self._handshake else self._handshake[-1]
+        revision = asked if asked in self.handshakes else self.handshakes[-1]
         hello = self.catalog.codec(revision).read(request, "client").params.model_dump()
         self.agreement = Agreement(revision, hello["capabilities"], hello["clientInfo"])
         return revision

@@ -1,33 +1,32 @@
-"""A server's side of one connection, in either era: the lifecycle and rounds of input."""
+"""A server's side of one connection, in either era."""
 
 import asyncio
-import secrets
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from . import jsontext
-from .capabilities import missing_capability
+from .asking import ask_now, input_required, resume
 from .changes import LISTEN
-from .connection import CANCELLED, PROGRESS, Connection
-from .context import LOG, LOG_LEVELS, Context, LogLevel
-from .data import JsonObject, as_data, dig
+from .connection import CANCELLED, PROGRESS, Connection, Work
+from .context import LOG, Context, LogLevel
+from .data import JsonObject, as_data, dig, written
 from .errors import (
     INTERNAL_ERROR,
     INVALID_PARAMS,
     INVALID_REQUEST,
-    InvalidReply,
-    NotNegotiated,
     ProtocolError,
-    RemoteError,
     TranslationError,
-    missing,
-    quote,
 )
-from .inputs import QUESTIONS, InputRequired, Question, Round
+from .inputs import InputRequired
 from .interpreter import Interpreter
-from .model import Model, dump
-from .negotiation import DISCOVER, INITIALIZE, SERVER_INFO, ServerNegotiation
+from .jsontext import Pieces
+from .negotiation import (
+    CLIENT_CAPABILITIES,
+    CLIENT_INFO,
+    DISCOVER,
+    INITIALIZE,
+    ServerNegotiation,
+)
 from .outlet import Outlet
 from .service import Service
 from .table import Side
@@ -59,6 +58,7 @@ class ServerSession:
             self.catalog, service.describe, revisions=service.revisions
         )
         self.log_level: LogLevel = "debug"
+        self._metas: dict[str, JsonObject] = {}
         service.opened(self)
 
     async def close(self, reason: str, grace: float | None = None) -> None:
@@ -68,11 +68,26 @@ class ServerSession:
         await self.connection.settle(grace)
         await self.service.closed(self)
 
+    def meta_in(self, revision: str) -> JsonObject:
+        """Return what the handshake said of the client, as a `_meta` of `revision` does."""
+        agreed = self.negotiation.agreement
+        if agreed is None or self.catalog.handshakes[revision]:
+            return {}
+        if revision not in self._metas:
+            typed = partial(
+                self.interpreter.translator.model,
+                source=agreed.revision,
+                target=revision,
+            )
+            self._metas[revision] = {
+                CLIENT_CAPABILITIES: typed("ClientCapabilities", agreed.capabilities),
+                CLIENT_INFO: typed("Implementation", agreed.info),
+            }
+        return self._metas[revision]
+
     # The role of a server in its connection
 
-    def accept(
-        self, request: JsonObject, outlet: Outlet
-    ) -> Callable[[], Awaitable[bytes]]:
+    def accept(self, request: JsonObject, outlet: Outlet) -> Work:
         if request["method"] in (INITIALIZE, DISCOVER):
             revision = self.negotiation.admit(request)
             return partial(self._introduce, Context(self, request, revision, outlet))
@@ -110,171 +125,43 @@ class ServerSession:
 
     # Answering
 
-    async def _introduce(self, context: Context) -> bytes:
+    async def _introduce(self, context: Context) -> Pieces:
         method, revision = context.message["method"], context.revision
         description = (await self.service.bind(context)).describe(revision)
-        return jsontext.write(self.negotiation.result(method, revision, description))
+        return written(self.negotiation.result(method, revision, description))
 
-    async def _respond(self, context: Context) -> bytes:
+    async def _respond(self, context: Context) -> Pieces:
         if self.service.binds:
             if not (context.stateless or self.negotiation.agreement):
-                return b"{}"  # a ping before the handshake
+                return written({})  # a ping before the handshake
             context.service = await self.service.bind(context)
+        service = context.service
         try:
             if context.stateless:
-                return self._stamped(await self._respond_stateless(context), context)
+                result = await self._respond_stateless(context)
+                return service.stamped(result, context.revision)
             while True:
                 try:
-                    result = await context.service.respond(context)
+                    return written(await service.respond(context))
                 except InputRequired as asking:
-                    await self._ask_now(context, asking)
-                else:
-                    return result if type(result) is bytes else _written(result)
+                    await ask_now(context, asking)
         except TranslationError as error:
             raise ProtocolError(INTERNAL_ERROR, str(error)) from None
         finally:
             context.over = True
 
     async def _respond_stateless(self, context: Context) -> Any:
-        request = context.message
-        if request["method"] == LISTEN:
+        if context.message["method"] == LISTEN:
             return await context.service.audience.listen(context)
-        params, signer = request.get("params") or {}, self.service.signer
-        if context.typed and (
-            params.get("requestState") or params.get("inputResponses")
-        ):
-            self._resume(context, params)
+        params = context.message.get("params") or {}
+        if context.typed and ("requestState" in params or "inputResponses" in params):
+            resume(context, params)
         try:
             return await context.service.respond(context)
         except InputRequired as asking:
-            row = self.catalog.codec(context.revision).methods.get(request["method"])
-            if row is None or len(row.results) < 2:
-                raise RuntimeError(
-                    f"{request['method']} cannot ask for input."
-                ) from asking
-            questions = {
-                k: as_data(self.phrase(context, q)) for k, q in asking.questions.items()
-            }
-            sealed = signer.seal(self.next_round(context, asking), request, self.caller)
-            result = {"resultType": "input_required", "requestState": sealed}
-            return result | ({"inputRequests": questions} if questions else {})
-
-    def _resume(self, context: Context, params: JsonObject) -> None:
-        sealed, fresh = params.get("requestState"), params.get("inputResponses") or {}
-        if not isinstance(sealed or "", str) or not isinstance(fresh, dict):
-            return  # stray members of a method that has no rounds
-        if sealed:
-            round = self.service.signer.open(sealed, context.message, self.caller)
-        else:  # a client may answer before it is asked
-            rows = self.catalog.codec(context.revision).methods.items()
-            methods = {row.results[0]: name for name, row in rows if row.embedded}
-            typed = getattr(context.typed.params, "input_responses", None) or {}
-            round = Round(
-                asked={key: methods[type(answer)] for key, answer in typed.items()}
-            )
-        round.answers |= {key: fresh[key] for key in round.asked if key in fresh}
-        self.enter(context, round)
-
-    def next_round(self, context: Context, asking: InputRequired) -> Round:
-        if context.round.number >= self.service.limits.rounds:
-            text = f"The call asked for input more than {self.service.limits.rounds} times."
-            raise ProtocolError(INTERNAL_ERROR, text)
-        return context.round.then(asking)
-
-    def enter(self, context: Context, round: Round) -> None:
-        context.round = round
-        context.answers = {
-            key: self.read_answer(context, round.asked[key], data)
-            for key, data in round.answers.items()
-        }
-
-    def read_answer(self, context: Context, method: str, data: JsonObject) -> Any:
-        if method not in self.catalog.homes:
-            return data
-        answer, revision = self.interpreter.read_result(method, data, context.revision)
-        return self.interpreter.result(
-            method, answer, revision, context.service.typed_in(method, revision)
-        )
-
-    def _stamped(self, result: Model | JsonObject | bytes, context: Context) -> bytes:
-        """Write a stateless result, with the server's identity in its `_meta`."""
-        service, revision = context.service, context.revision
-        if revision not in service.stamps:
-            info = service.describe(revision)[0]
-            service.stamps[revision] = b',"_meta":%b}' % jsontext.write(
-                {SERVER_INFO: info}
-            )
-        if isinstance(result, Model) and vars(result).get("meta", ...) is None:
-            result = dump(result, warnings="error")
-        if isinstance(result, bytes):
-            return b"".join((memoryview(result)[:-1], service.stamps[revision]))
-        data = {"resultType": "complete"} | as_data(result)
-        meta = {SERVER_INFO: service.describe(revision)[0]} | (data.get("_meta") or {})
-        return jsontext.write(data | {"_meta": meta})
+            return input_required(context, asking)
 
     # Speaking first
-
-    async def _ask_now(self, context: Context, asking: InputRequired) -> None:
-        round, patience = (
-            self.next_round(context, asking),
-            self.service.limits.longest_wait,
-        )
-        requests = [as_data(self.phrase(context, q)) for q in asking.questions.values()]
-        calls = [
-            asyncio.ensure_future(
-                self.connection.request(r, patience, outlet=context.outlet)
-            )
-            for r in requests
-        ]
-        try:
-            round.answers |= zip(
-                asking.questions, await asyncio.gather(*calls), strict=True
-            )
-        except (RemoteError, InvalidReply, TimeoutError, ConnectionError) as error:
-            text = f"The client gave no input: {quote(str(error))}"
-            raise ProtocolError(INTERNAL_ERROR, text) from None
-        finally:
-            for call in calls:
-                call.cancel()
-        self.enter(context, round)
-
-    def phrase(self, context: Context, question: Question) -> Any:
-        """Return a question as a request of the client's revision."""
-        method, params = question.method, as_data(question.params)
-        request = {"jsonrpc": "2.0", "id": next(self.connection.ids), "method": method}
-        if dig(params, "mode") == "url" and not context.stateless:
-            params = {"elicitationId": secrets.token_urlsafe(12)} | params
-        request |= {} if params is None else {"params": params}
-        if method not in self.catalog.homes:
-            if method in QUESTIONS:  # no built revision has it
-                raise TranslationError(method, context.revision, [])
-            return request
-        row = self.catalog.codec(context.revision).methods.get(method)
-        if row and (
-            path := missing_capability(row, params, context.client_capabilities)
-        ):
-            raise missing(*path.split("."))
-        source = question.revision or self.catalog.newest
-        try:
-            return self.interpreter.call(request, source, context.revision)
-        except ProtocolError as mistake:
-            raise ValueError(mistake.message) from None
-
-    def can_ask(self, context: Context, question: Question) -> bool:
-        try:
-            self.phrase(context, question)
-        except (ProtocolError, TranslationError):
-            return False
-        return True
-
-    async def request(
-        self, context: Context, question: Question, timeout: float | None
-    ) -> Any:
-        if context.stateless:
-            raise NotNegotiated(f"In {context.revision} a server sends no requests.")
-        request = as_data(self.phrase(context, question))
-        result = await self.connection.request(request, timeout, outlet=context.outlet)
-        return self.read_answer(context, question.method, result)
 
     async def notify(
         self, context: Context, method: str, params: Any, source: str | None
@@ -284,28 +171,12 @@ class ServerSession:
         message |= {} if params is None else {"params": as_data(params)}
         if method == PROGRESS and context.over:
             return
-        if method == LOG:
-            wanted, level = context.log_level, dig(message, "params", "level")
-            if wanted is None or LOG_LEVELS.index(level) < LOG_LEVELS.index(wanted):
-                return
+        if method == LOG and not context.wants(dig(message, "params", "level")):
+            return
         if method in self.catalog.homes:
             if not self.catalog.codec(context.revision).allows(method, "server"):
                 return
-            try:
-                message = as_data(
-                    self.interpreter.call(
-                        message, source or self.catalog.newest, context.revision
-                    )
-                )
-            except ProtocolError as mistake:
-                raise ValueError(mistake.message) from None
+            source = source or self.catalog.newest
+            message = self.interpreter.outgoing(message, source, context.revision)
         if message:
             await self.connection.notify(message, context.outlet)
-
-
-def _written(result: Any) -> bytes:
-    return (
-        dump(result, warnings="error")
-        if isinstance(result, Model)
-        else jsontext.write(result)
-    )

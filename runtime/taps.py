@@ -1,13 +1,27 @@
-"""Watching what passes on a connection, without changing it."""
+"""Seeing what passes on a connection: hooks, which may step in, and taps, which cannot."""
 
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Any, TypeAlias
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
 
-from . import jsontext
-from .data import JsonObject, dig
-from .errors import ProtocolError, quote
+from .data import JsonObject
 from .outlet import Id, Outlet
+from .table import Side
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    """A request or notification, as a hook sees it."""
+
+    direction: Literal["in", "out"]
+    message: JsonObject
+    """As it is on the wire."""
+    peer: Side
+    """Who is at the other end. A relay has both kinds."""
+
+
+Hook: TypeAlias = Callable[[Exchange, Callable[[], Awaitable[Any]]], Awaitable[Any]]
+"""Runs round each message: `await proceed()` returns the result, as JSON data, or None."""
 
 Tap: TypeAlias = Callable[[str, Any], None]
 """Is given each message's sender, and the message as JSON data or as bytes."""
@@ -39,18 +53,8 @@ class Tapped(Outlet):
     def hang_up(self, retry: float) -> None:
         self._outlet.hang_up(retry)
 
-    def flush(self) -> None:
-        self._outlet.flush()
+    def hurry(self) -> None:
+        self._outlet.hurry()
 
     async def drain(self) -> None:
         await self._outlet.drain()
-
-
-def describe_line(line: bytes) -> str:
-    """Name a message without showing what it holds."""
-    with suppress(ProtocolError):
-        message = jsontext.parse(line)
-        method, id = dig(message, "method"), dig(message, "id")
-        what = quote(method) if method else "an answer"
-        return what if id is None else f"{what} with id {quote(id)}"
-    return "none"

@@ -8,7 +8,7 @@ from weakref import WeakSet
 
 from .capabilities import declares
 from .context import FILTERS, UPDATED, URIS, Context
-from .data import JsonObject
+from .data import JsonObject, with_meta
 from .errors import INVALID_PARAMS, ProtocolError
 
 if TYPE_CHECKING:
@@ -30,12 +30,9 @@ class Listener:
 
     @property
     def meta(self) -> JsonObject:
+        """What its notifications and its result have in their `_meta`."""
         context = self.context
-        return (
-            {"_meta": {SUBSCRIPTION_ID: context.message["id"]}}
-            if context.stateless
-            else {}
-        )
+        return {SUBSCRIPTION_ID: context.message["id"]} if context.stateless else {}
 
 
 class Audience:
@@ -56,14 +53,11 @@ class Audience:
 
     def of_session(self, context: Context) -> Listener:
         """Return the listener of a handshake session, which hears all that was offered."""
-        session = context.session
-        listeners = self._listeners.setdefault(session, [])
+        listeners = self._listeners.setdefault(context.session, [])
         for listener in listeners:
             if not listener.context.stateless:
                 return listener
-        lasting = Context(session, {}, context.revision, session.connection.outlet)
-        lasting.service = context.service
-        listeners.append(Listener(lasting, self._offered(context)))
+        listeners.append(Listener(context.standing(), self._offered(context)))
         return listeners[-1]
 
     def subscribe(self, context: Context, uri: str, wanted: bool) -> None:
@@ -76,10 +70,8 @@ class Audience:
 
     async def listen(self, context: Context) -> JsonObject:
         """Serve `subscriptions/listen` until the client or the server ends it."""
-        asked, service = (
-            context.message["params"]["notifications"],
-            context.service,
-        )
+        service = context.service
+        asked = context.message["params"]["notifications"]
         methods = {
             method for method in self._offered(context) if asked.get(FILTERS[method])
         }
@@ -93,7 +85,7 @@ class Audience:
                 listener.uris.add(uri)
             await context.notify(
                 ACKNOWLEDGED,
-                {"notifications": granted} | listener.meta,
+                with_meta({"notifications": granted}, listener.meta),
                 context.revision,
             )
             if not context.session.connection.closed:
@@ -101,7 +93,7 @@ class Audience:
         finally:
             for uri in listener.uris:
                 await service.watch(context, uri, False)
-        return listener.meta
+        return with_meta({}, listener.meta)
 
     async def _attend(self, listener: Listener) -> None:
         session = listener.context.session
@@ -138,7 +130,7 @@ class Audience:
             listener.context.session.notify(
                 listener.context,
                 method,
-                _with_meta(params, listener.meta) or None,
+                with_meta(params, listener.meta) or None,
                 revision,
             )
             for listeners in self._listeners.values()
@@ -147,12 +139,6 @@ class Audience:
             and (method != UPDATED or covers(listener.uris, params["uri"]))
         ]
         await asyncio.gather(*sends)
-
-
-def _with_meta(params: JsonObject, more: JsonObject) -> JsonObject:
-    return (
-        params | {"_meta": params.get("_meta", {}) | more["_meta"]} if more else params
-    )
 
 
 def covers(uris: set[str], uri: str) -> bool:

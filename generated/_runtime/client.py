@@ -16,12 +16,10 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
 from .calling import ClientSession, connect
-from .capabilities import declares
 from .catalog import Catalog
 from .child import Child, Command
-from .connection import Hook, Limits
-from .context import FILTERS, LOG, TOOLS_CHANGED, UPDATED, LogLevel
-from .data import JsonObject, as_data, wire_params
+from .context import LOG, TOOLS_CHANGED, LogLevel
+from .data import JsonObject, as_data, method_of, wire_params
 from .errors import (
     INTERNAL_ERROR,
     INVALID_PARAMS,
@@ -31,18 +29,23 @@ from .errors import (
     TranslationError,
     quote,
 )
+from .inputs import round_members
 from .interpreter import translator_of
+from .limits import Limits
 from .links import Link, MemoryLink
 from .model import Model
 from .negotiation import Agreement
-from .schemas import PeerSchema, can_validate
+from .outputs import OutputSchemas
 from .service import Service
+from .taps import Hook
+from .tasks import unmarked
+from .tasks.following import RemoteTask
+from .tasks.handles import TaskHandle, start
 from .threads import awaitable
 
 if TYPE_CHECKING:
     from .extensions import Extension
     from .http.endpoint import Http
-    from .tasks.handles import TaskHandle
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Params = TypeVar("Params")
@@ -100,8 +103,7 @@ class Client:
         self._probe_timeout, self._cancellations = probe_timeout, cancellations
         self._callbacks: dict[str, Callable[..., Any]] = {}
         self._session: ClientSession | None = None
-        self._tools: dict[str, Any] | None = None
-        """The server's tools by name, as last listed, to check their results."""
+        self._outputs = OutputSchemas(self)
 
     def handle(self, method: str) -> Callable[[Function], Function]:
         """Register a callback by its method's name. A custom one takes and returns a dict."""
@@ -141,15 +143,11 @@ class Client:
         """Ask a stateless server for what an older one sends unasked."""
         if LOG in self._callbacks:
             await session.set_level("debug")
-        offered, needs = session.agreement.capabilities, self.catalog.capabilities
-        methods = self._callbacks.keys() & FILTERS.keys() - {UPDATED}
-        if wanted := {
-            FILTERS[m]: True for m in sorted(methods) if declares(offered, needs[m])
-        }:
-            await session.listen(wanted)
+        await session.subscriptions.watch_lists(self._callbacks)
 
     async def __aexit__(self, *_: object) -> None:
-        session, self._session, self._tools = self._session, None, None
+        session, self._session = self._session, None
+        self._outputs.forget()
         if session:
             await session.close()
 
@@ -178,10 +176,10 @@ class Client:
 
     async def subscribe(self, uri: str) -> None:
         """Have `on_resource_updated` called whenever this resource changes."""
-        await self.session.watch(uri, True)
+        await self.session.subscriptions.watch(uri, True)
 
     async def unsubscribe(self, uri: str) -> None:
-        await self.session.watch(uri, False)
+        await self.session.subscriptions.watch(uri, False)
 
     # Any call
 
@@ -189,9 +187,8 @@ class Client:
         self, method: str, params: Model | Mapping[str, Any] | None = None
     ) -> None:
         """Send a notification by its method's name."""
-        await self.session.notify(
-            method, wire_params(params), self.catalog.homes.get(method, "")
-        )
+        home = self.catalog.homes.get(method)
+        await self.session.notify(method, wire_params(params), home)
 
     async def request(
         self,
@@ -202,13 +199,10 @@ class Client:
         on_progress: Callable[[Any], object] | None = None,
     ) -> Any:
         """Make a call by its method's name. The result of a custom one is a dict."""
-        session, home, data = (
-            self.session,
-            self.catalog.homes.get(method, ""),
-            wire_params(params),
-        )
-        if home and not self.catalog.is_core(method, session.revision):
-            raise TranslationError(method, session.revision, [home])
+        revision, home = self.session.revision, self.catalog.homes.get(method)
+        if home and not self.catalog.is_core(method, revision):
+            raise TranslationError(method, revision, [home])
+        data = wire_params(params)
         outcome = await self.exchange(method, data, home, timeout, on_progress)
         if not isinstance(outcome, tuple):  # the server made a task of it
             try:
@@ -218,17 +212,15 @@ class Client:
             except BaseException:
                 await outcome.abandon()
                 raise
-        return (
-            await self.deliver(method, data.get("name"), *outcome)
-            if home
-            else outcome[0]
-        )
+        if home is None:
+            return outcome[0]
+        return await self.deliver(method, data.get("name"), *outcome)
 
     async def exchange(
         self,
         method: str,
         params: JsonObject,
-        source: str,
+        source: str | None,
         timeout: float | None,
         on_progress: Any,
     ) -> Any:
@@ -242,21 +234,14 @@ class Client:
             result, revision = await session.call(
                 method, params | more, source, timeout, progressed
             )
-            if not source:
-                return result, revision
             if method == "tools/call" and (task := session.task_of(result)):
                 return task
-            if vars(result).get("result_type") != "input_required":
+            if not source or result.__dict__.get("result_type") != "input_required":
                 return result, revision
             answers = await session.answer_all(result.input_requests or {}, revision)
             if not answers:
                 await asyncio.sleep(0.05)  # the server is only asking for time
-            more = wire_params(
-                {
-                    "inputResponses": answers or None,
-                    "requestState": result.request_state,
-                }
-            )
+            more = round_members(answers, result.request_state)
             params, source = session.respell(method, params, source), session.revision
         text = f"The server asked for input more than {self.limits.rounds} times."
         raise InvalidReply(INTERNAL_ERROR, text)
@@ -265,28 +250,19 @@ class Client:
         self, method: str, name: str | None, result: Any, revision: str
     ) -> Any:
         """Check a result, and return it as the user's code sees it."""
+        session, home = self.session, self.catalog.homes[method]
         if name and "structured_content" in result.__pydantic_fields_set__:
-            await self._check_structure(name, result)
-        home = self.catalog.homes[method]
-        if (
-            method == "tools/list"
-            and revision != home
-            and "tasks" in self.session.agreement.capabilities
-        ):
-            from .tasks import unmarked
-
+            await self._outputs.check(name, result)
+        if revision == home:
+            return result
+        if method == "tools/list" and "tasks" in session.agreement.capabilities:
             result = unmarked(as_data(result))
-        return self.session.interpreter.result(method, result, revision, home)
+        return session.interpreter.result(method, result, revision, home)
 
-    async def _start(self, params: JsonObject) -> "TaskHandle[Any]":
-        from .tasks.handles import start
-
+    async def _start(self, params: JsonObject) -> TaskHandle[Any]:
         return await start(self, wire_params(params))
 
-    def _task(self, id: str) -> "TaskHandle[Any]":
-        from .tasks.following import RemoteTask
-        from .tasks.handles import TaskHandle
-
+    def _task(self, id: str) -> TaskHandle[Any]:
         return TaskHandle(self, RemoteTask(self.session, id), None)
 
     async def pages(
@@ -306,89 +282,35 @@ class Client:
                 )
             seen.add(cursor)
 
-    async def _check_structure(self, name: str, result: Any) -> None:
-        fields = vars(result)
-        if fields["is_error"] or not can_validate():
-            return
-        structure, stale = fields["structured_content"], self._tools is not None
-        fault = await self._structure_fault(name, structure)
-        if fault and stale:  # the tool may have changed since it was listed
-            self._tools = None
-            fault = await self._structure_fault(name, structure)
-        if fault:
-            raise InvalidReply(
-                INVALID_PARAMS, f"{quote(name)} broke its output schema at {fault}"
-            )
-
-    async def _structure_fault(self, name: str, structure: Any) -> str | None:
-        try:
-            if self._tools is None or name not in self._tools:
-                listed = [
-                    as_data(tool) async for tool in self.pages("tools/list", "tools")
-                ]
-                self._tools = {name: None} | {
-                    t["name"]: t.get("outputSchema") for t in listed
-                }
-            if isinstance(schema := self._tools[name], dict):
-                schema = self._tools[name] = PeerSchema(schema)
-            return schema and schema.fault(structure, "structuredContent")  # type: ignore[no-any-return]
-        except (ValueError, ProtocolError, OSError) as error:
-            self.session.connection.warn_once(
-                f"Cannot check the result of {quote(name)}. {error}"
-            )
-            return None
-
     # What the session asks of it
 
     def describe(self, revision: str) -> tuple[JsonObject, JsonObject]:
-        needs = (
-            self.catalog.capabilities.get(m)
-            for m in self._callbacks
-            if "notifications/" not in m
-        )
-        capabilities = {
-            path: _DECLARED.get(path, {}) for path in needs if path and "." not in path
-        }
+        capabilities: JsonObject = {}
+        for method in self._callbacks:
+            path = self.catalog.capabilities.get(method)
+            if path and "." not in path and not method.startswith("notifications/"):
+                capabilities[path] = _DECLARED.get(path, {})
+        capabilities |= self._more_capabilities
         fit, newest = translator_of(self.catalog).part, self.catalog.newest
-        return (
-            fit("Implementation", self.info, newest, revision),
-            fit(
-                "ClientCapabilities",
-                capabilities | self._more_capabilities,
-                newest,
-                revision,
-            ),
-        )
+        info = fit("Implementation", self.info, newest, revision)
+        return info, fit("ClientCapabilities", capabilities, newest, revision)
 
     async def answer(self, request: Any, revision: str) -> Any:
-        method = request["method"] if isinstance(request, dict) else request.method
+        method = method_of(request)
         if method not in self._callbacks:
             raise ProtocolError(
                 METHOD_NOT_FOUND, f"This client has no {quote(method)}."
             )
-        result = await awaitable(self._callbacks[method])(
-            self._params(request, revision)
-        )
+        callback = awaitable(self._callbacks[method])
+        result = as_data(await callback(self._params(request, revision)))
         if isinstance(request, dict):
-            return as_data(result) or {}
-        try:
-            return self.session.interpreter.result(
-                method,
-                as_data(result),
-                self.catalog.homes[method],
-                self.session.revision,
-            )
-        except ProtocolError as mistake:
-            raise TypeError(mistake.message) from None
+            return result or {}
+        return self.session.interpreter.answer(method, result, self.session.revision)
 
     def notified(self, notification: Any, revision: str) -> None:
-        method = (
-            notification["method"]
-            if isinstance(notification, dict)
-            else notification.method
-        )
+        method = method_of(notification)
         if method == TOOLS_CHANGED:
-            self._tools = None
+            self._outputs.forget()
         if callback := self._callbacks.get(method):
             self._tell(callback, notification, revision)
 

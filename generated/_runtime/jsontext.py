@@ -6,7 +6,7 @@ inside an emoji, and it writes NaN and the infinities, which JSON does not have.
 """
 
 import json
-from typing import Any
+from typing import Any, TypeAlias
 
 from pydantic_core import (
     PydanticSerializationError,
@@ -19,6 +19,9 @@ from .errors import PARSE_ERROR, ProtocolError
 
 NESTING_LIMIT = 200
 """The depth at which pydantic's parser stops."""
+
+Pieces: TypeAlias = tuple[bytes | memoryview, ...]
+"""JSON text that is joined once, with its envelope, as each copy of a large one counts."""
 
 _BLOCK = 1 << 15
 _N, _I = b"NI"

@@ -30,8 +30,8 @@ class Outlet:
     def hang_up(self, retry: float) -> None:
         """Close the connection, if the client can come back for the rest."""
 
-    def flush(self) -> None:
-        """Write now, as nothing else is about to be sent."""
+    def hurry(self) -> None:
+        """Write the next line at once, as no other is about to follow it."""
 
     async def drain(self) -> None:
         """Wait until the outlet is no longer congested."""

@@ -9,16 +9,18 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, overload
 from . import jsontext
 from .capabilities import declares
 from .changes import SUBSCRIBE, UNSUBSCRIBE
-from .connection import Hook, Limits
-from .context import TOOLS_CHANGED, UPDATED, Context
-from .data import JsonObject, as_data, dig
+from .context import SET_LEVEL, TOOLS_CHANGED, UPDATED, Context
+from .data import JsonObject, as_data, dig, written
 from .errors import INVALID_PARAMS, METHOD_NOT_FOUND, ProtocolError, quote
 from .http.headers import mirrored_arguments
 from .interpreter import translator_of
+from .jsontext import Pieces
+from .limits import Limits
 from .model import Model, dump
-from .negotiation import CLIENT_CAPABILITIES, CLIENT_INFO, INITIALIZED
+from .negotiation import INITIALIZED
 from .schemas import Dialect
 from .service import Service
+from .taps import Hook
 from .threads import awaitable
 from .tools import FunctionTool, SchemaTool, Tool, text_result
 
@@ -34,7 +36,6 @@ Handler: TypeAlias = Callable[[Context, Params], Awaitable[Result] | Result]
 Lifespan: TypeAlias = Callable[[], AbstractAsyncContextManager[Any]]
 
 _SCHEMAS = {"input_schema", "output_schema"}
-_SET_LEVEL = "logging/setLevel"
 _EXTRAS = {
     "tools": {"listChanged": True},
     "prompts": {"listChanged": True},
@@ -78,7 +79,7 @@ class Server(Service):
         self._tasks = tasks
         self._tools: dict[str, Tool] = {}
         self._frames: dict[str, list[bytes]] = {}
-        self._listings: dict[str, bytes] = {}
+        self._listings: dict[str, Pieces] = {}
         """The list of registered tools in each revision, until the tools change."""
 
     # Registering
@@ -239,7 +240,7 @@ class Server(Service):
             )
         if method == "tools/list" and self._tools:
             return await self._list_tools(context, handler)
-        if method in (_SET_LEVEL, SUBSCRIBE, UNSUBSCRIBE):
+        if method in (SET_LEVEL, SUBSCRIBE, UNSUBSCRIBE):
             await self._keep_session_state(context, handler)
             result = {}
         elif handler:
@@ -254,44 +255,30 @@ class Server(Service):
             return self._text_result(context, result)
         return self._spoken(context, result)
 
-    def _text_result(self, context: Context, text: str) -> bytes:
+    def _text_result(self, context: Context, text: str) -> Pieces:
         """Write the commonest result, which no revision changes but for its frame."""
         if context.revision not in self._frames:
             frame = dump(self._spoken(context, text_result("TEXT")))
             self._frames[context.revision] = frame.split(b'"TEXT"')
-        return jsontext.write(text).join(self._frames[context.revision])
+        head, tail = self._frames[context.revision]
+        return head, jsontext.write(text), tail
 
     def _spoken(self, context: Context, result: Any) -> Any:
         method = context.message["method"]
-        home = self.catalog.homes[method]
-        if isinstance(result, Model) and not isinstance(
-            result, self.catalog.codec(home).methods[method].results
-        ):
-            raise TypeError(f"{method} cannot be answered with {type(result)}.")
-        try:
-            return context.session.interpreter.result(
-                method, result, home, context.revision
-            )
-        except ProtocolError as mistake:
-            raise TypeError(mistake.message) from None
+        return context.session.interpreter.answer(method, result, context.revision)
 
     def _params(self, context: Context) -> Any:
         """Return a message's params as the handler's revision has them."""
+        session = context.session
         home = self.catalog.homes[context.message["method"]]
-        meta: JsonObject = {}
-        interpreter = context.session.interpreter
-        if home != context.typed_in and not self.catalog.handshakes[home]:
-            fit = interpreter.translator.part
-            meta = {
-                CLIENT_CAPABILITIES: fit(
-                    "ClientCapabilities",
-                    context.client_capabilities,
-                    context.revision,
-                    home,
-                )
-            }
-            meta |= {CLIENT_INFO: context.client_info}
-        return interpreter.params(context.typed, context.typed_in, meta)
+        if home == context.typed_in:
+            return session.interpreter.params(context.typed, home)
+        meta = None if context.stateless else session.meta_in(home)
+        # Only what had to be tolerated differs from its model.
+        message = (
+            context.message if context.typed_in == context.revision else context.typed
+        )
+        return session.interpreter.params(message, context.typed_in, meta)
 
     async def _list_tools(self, context: Context, handler: Any) -> Any:
         tools = [tool.definition for tool in self._tools.values()]
@@ -302,7 +289,7 @@ class Server(Service):
                 context, page | {"tools": tools * first + page["tools"]}
             )
         if context.revision not in self._listings:
-            self._listings[context.revision] = jsontext.write(
+            self._listings[context.revision] = written(
                 self._listing(context, {"tools": tools})
             )
         return self._listings[context.revision]
@@ -318,13 +305,13 @@ class Server(Service):
 
     async def _keep_session_state(self, context: Context, handler: Any) -> None:
         method, params = context.message["method"], context.typed.params
-        if method != _SET_LEVEL and not declares(
+        if method != SET_LEVEL and not declares(
             self.capabilities, "resources.subscribe"
         ):
             self._unhandled(context)
         if handler:
             await handler(context, self._params(context))
-        if method == _SET_LEVEL:
+        if method == SET_LEVEL:
             context.session.log_level = params.level
         else:
             self.audience.subscribe(context, params.uri, method == SUBSCRIBE)

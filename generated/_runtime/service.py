@@ -6,12 +6,17 @@ from collections.abc import Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
+from . import jsontext
 from .catalog import Catalog
 from .changes import Audience
-from .connection import Hook, Limits
 from .context import Context
-from .data import JsonObject
+from .data import JsonObject, as_data, written
 from .inputs import StateSigner
+from .jsontext import Pieces
+from .limits import Limits
+from .model import Model
+from .negotiation import SERVER_INFO
+from .taps import Hook
 
 if TYPE_CHECKING:
     from .http.app import HttpApp
@@ -40,7 +45,7 @@ class Service:
         self.mirrored: dict[str, Mapping[str, tuple[str, ...]]] = {}
         """For each tool, the HTTP headers that must agree with its arguments."""
         self.said: set[str] = set()
-        self.stamps: dict[str, bytes] = {}
+        self._stamps: dict[str, tuple[JsonObject, bytes]] = {}
 
     def opened(self, session: "ServerSession") -> None:
         """Take the news of a session, before its first message."""
@@ -56,8 +61,25 @@ class Service:
         raise NotImplementedError
 
     async def respond(self, context: Context) -> Any:
-        """Return a model, data or JSON text: the result in the client's revision. May raise InputRequired."""
+        """Return the result in the client's revision, as a model, data or `Pieces`.
+
+        May raise InputRequired.
+        """
         raise NotImplementedError
+
+    def stamped(self, result: Model | JsonObject | Pieces, revision: str) -> Pieces:
+        """Write a stateless result, with the server's identity in its `_meta`."""
+        if revision not in self._stamps:
+            meta = {SERVER_INFO: self.describe(revision)[0]}
+            self._stamps[revision] = meta, b',"_meta":%b}' % jsontext.write(meta)
+        meta, ending = self._stamps[revision]
+        if type(result) is not tuple:
+            if type(result) is dict or result.__dict__.get("meta", ...) is not None:
+                data = {"resultType": "complete"} | as_data(result)
+                data["_meta"] = meta | (data.get("_meta") or {})
+                return written(data)
+            result = written(result)
+        return *result[:-1], memoryview(result[-1])[:-1], ending
 
     def notified(self, context: Context) -> None:
         raise NotImplementedError

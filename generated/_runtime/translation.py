@@ -124,6 +124,15 @@ class Translator:
         fitted: JsonObject = walk.fit(name, data, ())
         return fitted
 
+    def model(self, name: str, data: Any, *, source: str, target: str) -> Any:
+        """Like `part`, and typed."""
+
+        def read(codec: Codec[Any], _: str, fitted: JsonObject) -> Any:
+            model = getattr(self.catalog.module(codec.revision), name)
+            return validate(model, fitted, name)
+
+        return self._fit(_Subject("", name, (), read), data, source, target)[0]
+
     def _fit(
         self, subject: _Subject, data: JsonObject, source: str, target: str
     ) -> Fitted:

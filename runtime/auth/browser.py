@@ -10,8 +10,8 @@ from functools import partial
 from typing import Any, Protocol
 from urllib.parse import parse_qs, urlsplit
 
-from ..connection import log
 from ..errors import AuthError
+from ..logs import log
 from ..optional import require
 from ..threads import awaitable
 

@@ -6,8 +6,8 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeAlias
 
-from ..connection import log
 from ..http.endpoint import Http
+from ..logs import log
 from ..optional import require
 from .caller import Caller
 from .discovery import fetch, is_safe, issuer_metadata, words

@@ -9,7 +9,6 @@ from urllib.parse import parse_qs, quote
 
 from .. import jsontext
 from ..codec import readable_id
-from ..connection import log
 from ..context import CALLER
 from ..data import JsonObject, dig
 from ..errors import (
@@ -21,6 +20,7 @@ from ..errors import (
     UNSUPPORTED_VERSION,
     ProtocolError,
 )
+from ..logs import log
 from ..negotiation import INITIALIZE, PROTOCOL_VERSION
 from ..optional import require
 from ..service import Service

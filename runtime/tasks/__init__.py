@@ -5,9 +5,10 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
+from ..capabilities import has_extension
 from ..catalog import Catalog
 from ..context import Context
-from ..data import JsonObject, dig
+from ..data import JsonObject, dig, without
 from ..errors import MISSING_CAPABILITY, RemoteError
 from ..extensions import Extension
 
@@ -25,17 +26,13 @@ def extension_of(catalog: Catalog) -> Extension:
 def offered(capabilities: JsonObject) -> bool:
     """Say whether a server runs tool calls as tasks, in either form."""
     core: Any = dig(capabilities, "tasks", "requests", "tools", "call")
-    return core is not None or dig(capabilities, "extensions", IDENTIFIER) is not None
+    return core is not None or has_extension(capabilities, IDENTIFIER)
 
 
 def is_demanded(error: RemoteError, capabilities: JsonObject) -> bool:
     """Say whether an error means that a tool runs only under the extension."""
-    wanted = dig(error.data, "requiredCapabilities", "extensions", IDENTIFIER)
-    return (
-        error.code == MISSING_CAPABILITY
-        and wanted is not None
-        and offered(capabilities)
-    )
+    wanted = has_extension(dig(error.data, "requiredCapabilities"), IDENTIFIER)
+    return error.code == MISSING_CAPABILITY and wanted and offered(capabilities)
 
 
 def declaring(capabilities: JsonObject, catalog: Catalog, revision: str) -> JsonObject:
@@ -59,21 +56,13 @@ def marking(
     """Say in a list of tools which can run as tasks, where the revision says that."""
     if not has_core_tasks(context.session.catalog, context.revision):
         return listing
-    tools = [
-        (
-            tool | {"execution": {"taskSupport": kind}}
-            if (kind := support(tool["name"]))
-            else tool
-        )
-        for tool in listing["tools"]
-    ]
+    tools = []
+    for tool in listing["tools"]:
+        kind = support(tool["name"])
+        tools.append(tool | {"execution": {"taskSupport": kind}} if kind else tool)
     return listing | {"tools": tools}
 
 
 def unmarked(listing: JsonObject) -> JsonObject:
     """Undo that for whoever can run any tool, so that translation hides none."""
-    tools = [
-        {key: value for key, value in tool.items() if key != "execution"}
-        for tool in listing["tools"]
-    ]
-    return listing | {"tools": tools}
+    return listing | {"tools": [without(t, "execution") for t in listing["tools"]]}

@@ -5,15 +5,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from ..connection import FOREVER
 from ..data import JsonObject, as_data
 from ..errors import (
     INVALID_PARAMS,
-    InvalidReply,
     ProtocolError,
     RemoteError,
 )
-from . import FINAL, extension_of, offered
+from ..limits import FOREVER
+from . import FINAL, extension_of
 
 if TYPE_CHECKING:
     from ..calling import ClientSession
@@ -28,19 +27,6 @@ class TaskState:
     message: str | None = None
     questions: dict[str, Any] = field(default_factory=dict)
     """From 2026-07-28, the requests that wait for `answer`, by key."""
-
-
-async def as_task(
-    session: "ClientSession", params: JsonObject, source: str
-) -> JsonObject | None:
-    """Return the params of a tool call that may become a task, if this one can."""
-    if not offered(session.agreement.capabilities):
-        return None
-    params = session.respell("tools/call", params, source)
-    if session.stateless:
-        return extension_of(session.catalog).declaring(session, params)
-    support = await session.task_support(params["name"])
-    return {"task": {}} | params if support in ("optional", "required") else None
 
 
 class RemoteTask:
@@ -73,7 +59,8 @@ class RemoteTask:
     async def outcome(self) -> TaskState | tuple[Any, str]:
         """Wait for the tool's result and its revision, or for questions to answer."""
         if not self._session.stateless:
-            return self._typed(as_data(await self._ask("tasks/result", FOREVER)))
+            result = as_data(await self._ask("tasks/result", FOREVER))
+            return self._session.read_result("tools/call", result)
         pause = 0.01
         while (task := await self._ask("tasks/get")).status not in FINAL:
             if (state := self._state(task)).questions:
@@ -82,32 +69,18 @@ class RemoteTask:
             pause = min(pause * 4, max(task.poll_interval_ms or 1000, 10) / 1000)
             await asyncio.sleep(pause)
         if task.status == "completed":
-            return self._typed(task.result)
+            return self._session.read_result("tools/call", task.result)
         if task.status == "failed":
-            raise RemoteError(
-                **{
-                    k: v
-                    for k, v in as_data(task.error).items()
-                    if k in ("code", "message", "data")
-                }
-            )
+            error = as_data(task.error)
+            raise RemoteError(error["code"], error["message"], error.get("data"))
         raise RemoteError(INVALID_PARAMS, "The task was cancelled.")
-
-    def _typed(self, result: JsonObject) -> tuple[Any, str]:
-        try:
-            return self._session.interpreter.read_result(
-                "tools/call", result, self._session.revision
-            )
-        except ProtocolError as error:
-            raise InvalidReply(error.code, error.message) from None
 
     async def wait(self) -> tuple[Any, str]:
         """Wait for the result, answering questions through the client's callbacks."""
+        session = self._session
         while isinstance(outcome := await self.outcome(), TaskState):
             await self.answer(
-                await self._session.answer_all(
-                    outcome.questions, self._session.revision
-                )
+                await session.answer_all(outcome.questions, session.revision)
             )
         return outcome
 

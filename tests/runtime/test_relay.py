@@ -150,7 +150,7 @@ async def test_a_held_call_is_never_run_twice_and_expires():
         with pytest.raises(mcp.RemoteError, match="is over"):
             await client.session.call("tools/call", again, R5)
         [leg] = relay._legs.values()
-        await until(lambda: not leg._held)
+        await until(lambda: not leg.held._calls)
         assert (len(runs), leg.upstreams[0].calls) == (1, [])
 
 

@@ -440,11 +440,8 @@ async def test_cancelling_at_any_moment_leaves_nothing_behind(date):
             await asyncio.wait([call])
         assert not call.cancelled()
         await client.ping()
-        assert (
-            client.session.connection._waiting
-            == client.session.connection._tokens
-            == {}
-        )
+        pending = client.session.connection.pending
+        assert pending == pending.by_token == {}
 
 
 async def test_a_sync_tool_does_not_block_the_loop():

@@ -7,10 +7,10 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from .. import jsontext
-from ..connection import log
 from ..data import JsonObject, dig
 from ..errors import INTERNAL_ERROR, ProtocolError
 from ..http.app import Refusal, Request
+from ..logs import log
 from .caller import Caller
 from .discovery import RESOURCE, is_safe, well_known
 from .verifiers import JwtVerifier, Verifier

@@ -67,7 +67,7 @@ class HttpLink(Link, Outlet):
 
     async def open(self, connection: Connection) -> None:
         self._connection, self._http = connection, Endpoint(
-            self._target, connection.patient
+            self._target, connection.pending.patient
         )
         self._endpoint = self._http
         self._breaks: tuple[type[Exception], ...] = (TooLarge, *self._http.failures)
@@ -139,17 +139,14 @@ class HttpLink(Link, Outlet):
             if id is None:
                 self._connection.warn_once(f"A message was not delivered. {failure}")
             else:
-                self._connection.fail(id, failure)
+                self._connection.pending.fail(id, failure)
         finally:
             if id is not None:
                 self._posts.pop(id, None)
 
     def _failure(self, error: Exception) -> Exception:
         if isinstance(error, TooLarge):
-            limit = self._connection.limits.message_bytes
-            return InvalidReply(
-                INVALID_REQUEST, f"A message may have at most {limit} bytes."
-            )
+            return InvalidReply(INVALID_REQUEST, self._connection.limits.too_large)
         return (
             self._http.failure(error)
             if isinstance(error, self._http.failures)
@@ -236,7 +233,7 @@ class HttpLink(Link, Outlet):
             await self._follow(response, message)
         elif response.content_type == JSON and (body := await self._body(response)):
             self._deliver(body, message)
-        if self._connection.awaits(id):
+        if self._connection.pending.awaits(id):
             raise InvalidReply(
                 INVALID_REQUEST,
                 f"{self._http.name} replied without an answer to {method}.",
@@ -286,7 +283,7 @@ class HttpLink(Link, Outlet):
                 if kind == b"message":
                     self._deliver(data, request)
                 if request and not (
-                    deadline.when() or self._connection.awaits(request["id"])
+                    deadline.when() or self._connection.pending.awaits(request["id"])
                 ):
                     # A stream that ends leaves its connection for reuse, but not all end.
                     deadline.reschedule(asyncio.get_running_loop().time() + _LINGER)
@@ -316,7 +313,7 @@ class HttpLink(Link, Outlet):
             except self._http.failures:
                 # A break is tried at once, if it got anywhere.
                 pause = cursor.last_id == before
-            if not self._connection.awaits(request["id"]):
+            if not self._connection.pending.awaits(request["id"]):
                 return
             if cursor.last_id is None or self._stateless:
                 raise ConnectionClosed(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from ..data import JsonObject, as_data
 from ..errors import INVALID_PARAMS, RemoteError
 from ..model import Model
-from .following import RemoteTask, TaskState, as_task
+from .following import RemoteTask, TaskState
 
 if TYPE_CHECKING:
     from ..client import Client
@@ -35,11 +35,9 @@ class TaskHandle(Generic[Result]):
             return await work.state()
         if not work.done() or work.cancelled():
             return TaskState("cancelled" if work.done() else "working")
-        return (
-            TaskState("failed", str(work.exception()))
-            if work.exception()
-            else TaskState("completed")
-        )
+        if failure := work.exception():
+            return TaskState("failed", str(failure))
+        return TaskState("completed")
 
     async def result(self) -> Result:
         """Wait for the result. Questions go to the client's callbacks."""
@@ -72,20 +70,13 @@ class TaskHandle(Generic[Result]):
 
 
 async def start(client: "Client", params: JsonObject) -> TaskHandle[Any]:
-    session, home, name = (
-        client.session,
-        client.catalog.homes["tools/call"],
-        params["name"],
-    )
-    augmented = await as_task(session, params, home)
-    if augmented is None:
-        work = asyncio.ensure_future(
-            client.request("tools/call", params, timeout=client.limits.longest_wait)
-        )
+    name, home = params["name"], client.catalog.homes["tools/call"]
+    augmented, source = await client.session.as_task(params, home)
+    if augmented is params:
+        wait = client.limits.longest_wait
+        work = asyncio.ensure_future(client.request("tools/call", params, timeout=wait))
     else:
-        outcome = await client.exchange(
-            "tools/call", augmented, session.revision, None, None
-        )
+        outcome = await client.exchange("tools/call", augmented, source, None, None)
         if isinstance(outcome, RemoteTask):
             return TaskHandle(client, outcome, name)
         work = asyncio.ensure_future(client.deliver("tools/call", name, *outcome))

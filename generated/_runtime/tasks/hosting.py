@@ -10,9 +10,10 @@ from datetime import UTC, datetime
 from typing import Any
 
 from .. import jsontext
-from ..connection import FOREVER, as_refusal, log
+from ..asking import enter, next_round, phrase, read_answer
+from ..capabilities import has_extension
 from ..context import Context
-from ..data import JsonObject, as_data, dig
+from ..data import JsonObject, dig, with_meta, written
 from ..errors import (
     INTERNAL_ERROR,
     INVALID_PARAMS,
@@ -21,18 +22,20 @@ from ..errors import (
     missing,
 )
 from ..inputs import InputRequired
+from ..limits import FOREVER
+from ..logs import as_refusal, log
 from ..outlet import Nowhere
 from . import FINAL, IDENTIFIER, RELATED, extension_of, has_core_tasks
 from .store import MemoryTaskStore, TaskStore
 
-Work = Callable[[Context], Awaitable[Any]]
+Runner = Callable[[Context], Awaitable[Any]]
 _POLL_MS = 500
 
 
 def wants_task(context: Context) -> bool:
     """Say whether the client of a tool call would take a task for an answer."""
     if context.stateless:
-        return dig(context.client_capabilities, "extensions", IDENTIFIER) is not None
+        return has_extension(context.client_capabilities, IDENTIFIER)
     has_tasks = has_core_tasks(context.session.catalog, context.revision)
     return has_tasks and dig(context.message, "params", "task") is not None
 
@@ -67,7 +70,7 @@ class Tasks:
         self._lifetime, self._most = lifetime, most_running
         self._running: dict[str, _Running] = {}
 
-    async def call(self, context: Context, work: Work, required: bool) -> Any:
+    async def call(self, context: Context, work: Runner, required: bool) -> Any:
         """Run a tool that can be a task: as one if the client wants that, or else directly."""
         if wants_task(context):
             return await self.start(context, work)
@@ -77,15 +80,14 @@ class Tasks:
             raise ProtocolError(METHOD_NOT_FOUND, "This tool runs only as a task.")
         return await work(context)
 
-    async def start(self, asker: Context, work: Work) -> JsonObject:
+    async def start(self, asker: Context, work: Runner) -> JsonObject:
         """Go on with a call in the background, and return the result that says so."""
         if len(self._running) >= self._most:
             raise ProtocolError(
                 INTERNAL_ERROR, f"{self._most} tasks are running already."
             )
-        id, wished = secrets.token_urlsafe(24), dig(
-            asker.message, "params", "task", "ttl"
-        )
+        id = secrets.token_urlsafe(24)
+        wished = dig(asker.message, "params", "task", "ttl")
         ttl = min(
             self._lifetime * 1000,
             wished if type(wished) is int and wished > 0 else FOREVER,
@@ -130,7 +132,7 @@ class Tasks:
                 if task.record["status"] in FINAL:
                     await _save(task, self._unsaved)
 
-    async def _run(self, task: _Running, context: Context, work: Work) -> None:
+    async def _run(self, task: _Running, context: Context, work: Runner) -> None:
         try:
             async with asyncio.timeout(task.expires - time.time()):
                 while True:
@@ -139,9 +141,7 @@ class Tasks:
                         break
                     except InputRequired as asking:
                         await self._ask(task, context, asking)
-            result = jsontext.parse(
-                result if isinstance(result, bytes) else jsontext.write(as_data(result))
-            )
+            result = jsontext.parse(b"".join(written(result)))
             failed = result.get("isError") and not context.stateless
             await self._update(
                 task, status="failed" if failed else "completed", result=result
@@ -159,31 +159,28 @@ class Tasks:
     async def _ask(
         self, task: _Running, context: Context, asking: InputRequired
     ) -> None:
-        session, loop = context.session, asyncio.get_running_loop()
-        round = session.next_round(context, asking)
+        loop = asyncio.get_running_loop()
+        round = next_round(context, asking)
         # No key may be used twice in the life of a task.
         keys = {
             key: key if round.number == 1 else f"{key}#{round.number}"
             for key in asking.questions
         }
-        requests = {
-            keys[k]: as_data(session.phrase(context, q))
-            for k, q in asking.questions.items()
-        }
+        requests = {keys[k]: phrase(context, q) for k, q in asking.questions.items()}
         task.answers = answers = {
             k: (r["method"], loop.create_future()) for k, r in requests.items()
         }
         if requests:
             await self._update(task, status="input_required", inputRequests=requests)
         round.answers |= {key: await answers[unique][1] for key, unique in keys.items()}
-        session.enter(context, round)
+        enter(context, round)
 
     async def _take(
         self, task: _Running, context: Context, responses: JsonObject
     ) -> None:
         still_open = dict(task.record.get("inputRequests") or {})
         for key in still_open.keys() & responses.keys():
-            context.session.read_answer(context, task.answers[key][0], responses[key])
+            read_answer(context, task.answers[key][0], responses[key])
         if taken := {
             key: still_open.pop(key) for key in responses if key in still_open
         }:
@@ -268,7 +265,7 @@ class Tasks:
 
         async def ask(task: _Running, key: str, request: JsonObject) -> None:
             connection, params = context.session.connection, request.get("params") or {}
-            params = params | {"_meta": params.get("_meta", {}) | related}
+            params = with_meta(params, related)
             request = request | {"id": next(connection.ids), "params": params}
             try:
                 answer = await connection.request(
@@ -294,13 +291,10 @@ class Tasks:
             for question in asking.values():
                 question.cancel()
         if "result" in record:
-            result: JsonObject = record["result"]
-            return result | {"_meta": result.get("_meta", {}) | related}
-        raise ProtocolError(
-            **record.get(
-                "error", {"code": INVALID_PARAMS, "message": "The task was cancelled."}
-            )
-        )
+            return with_meta(record["result"], related)
+        if "error" in record:
+            raise ProtocolError(**record["error"])
+        raise ProtocolError(INVALID_PARAMS, "The task was cancelled.")
 
 
 async def _save(task: _Running, store: TaskStore) -> None:
