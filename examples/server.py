@@ -58,7 +58,7 @@ def whistle() -> list[mcp.ContentBlock]:
 def greet(context: mcp.Context) -> str:
     """Ask the user's name, in whichever way the client's revision does that."""
     who = context.answer("who", mcp.ElicitResult)
-    if who is None:
+    if who is None:  # a client that cannot be asked gets an error: see `can_ask`
         raise mcp.InputRequired({"who": mcp.Question.form("Your name?", NAME)})
     return f"Hello, {who.content['name']}." if who.content else "Hello."
 

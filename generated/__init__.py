@@ -93,6 +93,7 @@ CATALOG: Final = _Catalog(
     },
     extensions=["tasks"],
     exports={
+        "_client": "BlockingClient Client",
         "_runtime.auth.browser": "BrowserLogin Login",
         "_runtime.auth.caller": "Caller",
         "_runtime.auth.grants": "Registration",
@@ -119,7 +120,8 @@ CATALOG: Final = _Catalog(
         "_runtime.tasks.store": "MemoryTaskStore TaskStore",
         "_runtime.tools": "ToolError",
         "_runtime.translation": "Translation",
-        "_sessions": "BlockingClient Client ClientNegotiation Relay Server ServerNegotiation translate",
+        "_server": "Server",
+        "_sessions": "ClientNegotiation Relay ServerNegotiation translate",
     },
 )
 
@@ -133,6 +135,8 @@ if TYPE_CHECKING:
     from . import v2025_06_18 as v2025_06_18
     from . import v2025_11_25 as v2025_11_25
     from . import v2026_07_28 as v2026_07_28
+    from ._client import BlockingClient as BlockingClient
+    from ._client import Client as Client
     from ._runtime.auth.browser import BrowserLogin as BrowserLogin
     from ._runtime.auth.browser import Login as Login
     from ._runtime.auth.caller import Caller as Caller
@@ -178,11 +182,9 @@ if TYPE_CHECKING:
     from ._runtime.tasks.store import TaskStore as TaskStore
     from ._runtime.tools import ToolError as ToolError
     from ._runtime.translation import Translation as Translation
-    from ._sessions import BlockingClient as BlockingClient
-    from ._sessions import Client as Client
+    from ._server import Server as Server
     from ._sessions import ClientNegotiation as ClientNegotiation
     from ._sessions import Relay as Relay
-    from ._sessions import Server as Server
     from ._sessions import ServerNegotiation as ServerNegotiation
     from ._sessions import translate as translate
     from .v2026_07_28 import *  # noqa: F403

@@ -8,6 +8,7 @@ MODEL_EXPORTS = {
 """The top-level names of every package, by the module that defines them."""
 
 EXPORTS = {
+    "_client": "BlockingClient Client",
     "_runtime.auth.browser": "BrowserLogin Login",
     "_runtime.auth.caller": "Caller",
     "_runtime.auth.grants": "Registration",
@@ -35,7 +36,8 @@ EXPORTS = {
     "_runtime.tasks.store": "MemoryTaskStore TaskStore",
     "_runtime.tools": "ToolError",
     "_runtime.translation": "Translation",
-    "_sessions": "BlockingClient Client ClientNegotiation Relay Server ServerNegotiation translate",
+    "_server": "Server",
+    "_sessions": "ClientNegotiation Relay ServerNegotiation translate",
 }
 """The same for a package with sessions."""
 

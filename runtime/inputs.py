@@ -11,10 +11,13 @@ from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from pydantic import BaseModel
+
 from . import jsontext
 from .data import JsonObject, wire_params, without
 from .errors import INVALID_PARAMS, ProtocolError
 from .model import Model
+from .quirks import plain_field
 
 ROUND_MEMBERS = ("_meta", "inputResponses", "requestState")
 """The params that may differ between the rounds of one call."""
@@ -33,11 +36,14 @@ class Question:
     """The revision that the params are written in, if not the newest."""
 
     @staticmethod
-    def form(message: str, schema: Mapping[str, Any]) -> "Question":
-        """Ask the user to fill in a form. The answer is an ElicitResult."""
-        return Question(
-            "elicitation/create", {"message": message, "requestedSchema": dict(schema)}
-        )
+    def form(message: str, schema: Mapping[str, Any] | type[BaseModel]) -> "Question":
+        """Ask the user to fill in a form of primitives. The answer is an ElicitResult."""
+        if isinstance(schema, type):
+            schema = schema.model_json_schema()
+            fields = {k: plain_field(v) for k, v in schema["properties"].items()}
+            schema |= {"properties": fields}
+        params = {"message": message, "requestedSchema": dict(schema)}
+        return Question("elicitation/create", params)
 
     @staticmethod
     def url(message: str, url: str) -> "Question":

@@ -20,8 +20,9 @@ from .negotiation import INITIALIZED
 from .schemas import Dialect
 from .service import Service
 from .taps import Hook
-from .threads import awaitable
-from .tools import FunctionTool, SchemaTool, Tool, text_result
+from .tasks import declaring, marking
+from .threads import AsyncFunction, awaitable
+from .tools import FunctionTool, SchemaTool, Tool, ToolError, text_result
 
 if TYPE_CHECKING:
     from .extensions import Extension
@@ -73,8 +74,8 @@ class Server(Service):
         self.instructions = instructions
         self._more_capabilities = dict(capabilities or {})
         self._lifespan: Lifespan = lifespan or nullcontext
-        self._handlers: dict[str, Callable[..., Awaitable[Any]]] = {}
-        self._extended: dict[str, Callable[..., Awaitable[Any]]] = {}
+        self._handlers: dict[str, AsyncFunction] = {}
+        self._extended: dict[str, AsyncFunction] = {}
         self._tasks = tasks
         self._tools: dict[str, Tool] = {}
         self._frames: dict[str, list[bytes]] = {}
@@ -87,6 +88,10 @@ class Server(Service):
         """Register a handler by its method's name. A custom one takes and returns a dict."""
 
         def register(function: Function) -> Function:
+            if method in self._handlers:
+                raise ValueError(
+                    f"{method} has a handler already, which serves all calls."
+                )
             self._handlers[method] = awaitable(function)
             return function
 
@@ -123,23 +128,18 @@ class Server(Service):
         **fields: Any,
     ) -> Any:
         """Offer a typed function as a tool. `fields` are those of `Tool`, such as `title`."""
+        if isinstance(function, str):
+            raise TypeError(f"A tool's name is a keyword: `name={function!r}`.")
         models = self.catalog.module(self.catalog.api)
         if unknown := fields.keys() - (models.Tool.model_fields.keys() - _SCHEMAS):
             raise TypeError(
                 f"`tool` takes no {unknown.pop()}; schemas of your own need `add_tool`."
             )
-        members = {
-            models.Tool.model_fields[name].alias: value
-            for name, value in fields.items()
-        }
 
         def register(function: Function) -> Function:
-            tool = FunctionTool(function, models, members, dialect)
-            tool.definition = models.Tool.model_validate(tool.definition).model_dump(
-                mode="json"
-            )
+            tool = FunctionTool(function, models, fields, dialect)
             if task:
-                from .tasks.hosting import Tasks
+                from .tasks.hosting import Tasks  # few servers need it
 
                 self._tasks = self._tasks or Tasks()
                 tool.task = "required" if task == "required" else "optional"
@@ -195,10 +195,10 @@ class Server(Service):
     def capabilities(self) -> JsonObject:
         """What the server offers, which follows from its handlers."""
         capabilities: JsonObject = {"logging": {}}
-        for method in [*self._handlers, *["tools/call"] * bool(self._tools)]:
-            if (
-                path := self.catalog.capabilities.get(method)
-            ) and "notifications/" not in method:
+        methods = [*self._handlers, "tools/call"] if self._tools else self._handlers
+        for method in methods:
+            path = self.catalog.capabilities.get(method)
+            if path and not method.startswith("notifications/"):
                 name = path.partition(".")[0]
                 capabilities[name] = _EXTRAS.get(name, {})
         return capabilities | self._more_capabilities
@@ -208,8 +208,6 @@ class Server(Service):
         info = fit("Implementation", self.info, newest, revision)
         capabilities = fit("ServerCapabilities", self.capabilities, newest, revision)
         if self._tasks:
-            from .tasks import declaring
-
             capabilities = declaring(capabilities, self.catalog, revision)
         return info, capabilities, self.instructions
 
@@ -220,12 +218,7 @@ class Server(Service):
         method = context.message["method"]
         handler = self._handlers.get(method)
         if not context.typed and (handler := self._extended.get(method, handler)):
-            return (
-                as_data(await handler(context, context.message.get("params") or {}))
-                or {}
-            )
-        if self._tasks and method.startswith("tasks/"):
-            return await self._tasks.respond(context)
+            return as_data(await handler(context, self._params(context))) or {}
         result: Any
         if method == "tools/call" and (
             tool := self._tools.get(context.typed.params.name)
@@ -234,14 +227,15 @@ class Server(Service):
                 return await self._call(tool, context)
             if tool.prepare:
                 await tool.prepare(context)
-            return await self._tasks.call(
-                context, partial(self._call, tool), tool.task == "required"
-            )
+            call = partial(self._call, tool)
+            return await self._tasks.call(context, call, tool.task == "required")
+        if self._tasks and method.startswith("tasks/"):
+            return await self._tasks.respond(context)
         if method == "tools/list" and self._tools:
             return await self._list_tools(context, handler)
         if method in (SET_LEVEL, SUBSCRIBE, UNSUBSCRIBE):
             await self._keep_session_state(context, handler)
-            result = {}
+            result = None
         elif handler:
             result = await handler(context, self._params(context))
         else:
@@ -249,7 +243,10 @@ class Server(Service):
         return self._spoken(context, {} if result is None else result)
 
     async def _call(self, tool: Tool, context: Context) -> Any:
-        result = await tool.call(context, context.typed.params.arguments or {})
+        try:
+            result = await tool.call(context, context.typed.params.arguments or {})
+        except ToolError as error:
+            result = text_result(str(error)) | {"isError": True}
         if isinstance(result, str):
             return self._text_result(context, result)
         return self._spoken(context, result)
@@ -268,6 +265,8 @@ class Server(Service):
 
     def _params(self, context: Context) -> Any:
         """Return a message's params as the handler's revision has them."""
+        if not context.typed:
+            return context.message.get("params") or {}
         session = context.session
         home = self.catalog.homes[context.message["method"]]
         if home == context.typed_in:
@@ -297,8 +296,6 @@ class Server(Service):
         listing = self._spoken(context, page)
         if not self._tasks:
             return listing
-        from .tasks import marking
-
         support = {name: tool.task for name, tool in self._tools.items()}
         return marking(as_data(listing), context, support.get)
 
@@ -339,18 +336,8 @@ class Server(Service):
         method, connection = context.message["method"], context.session.connection
         if method == INITIALIZED and context.session.negotiation.agreement:
             self.audience.of_session(context)
-        if not declares(
-            context.client_capabilities, self.catalog.capabilities.get(method)
-        ):
+        needed = self.catalog.capabilities.get(method)
+        if not declares(context.client_capabilities, needed):
             connection.warn_once(f"The client sent {method} without declaring it.")
         if handler := self._handlers.get(method) or self._extended.get(method):
-            params = (
-                self._params(context)
-                if context.typed
-                else context.message.get("params") or {}
-            )
-            connection.spawn(_awaited(handler(context, params)))
-
-
-async def _awaited(work: Awaitable[Any]) -> None:
-    await work
+            connection.spawn(handler(context, self._params(context)))

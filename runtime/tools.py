@@ -1,6 +1,7 @@
 """Registered tools: their schemas, their arguments, and what their functions return."""
 
 import inspect
+import reprlib
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 from types import ModuleType, UnionType
@@ -14,12 +15,19 @@ from typing import (
     get_type_hints,
 )
 
-from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, create_model
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    create_model,
+)
 from pydantic_core import to_jsonable_python
 
 from . import jsontext
 from .context import Context
-from .data import JsonObject
+from .data import JsonObject, as_data
 from .faults import explain
 from .model import Model
 from .schemas import Dialect, RawSchema, as_draft_07, can_validate
@@ -50,43 +58,45 @@ class Tool:
         self._has_structure = "structured_content" in models.CallToolResult.model_fields
 
     async def call(self, context: Context, arguments: JsonObject) -> Outcome:
-        try:
-            return await self._run(context, arguments)
-        except ToolError as error:
-            return text_result(str(error)) | {"isError": True}
-
-    async def _run(self, context: Context, arguments: JsonObject) -> Outcome:
+        """May raise ToolError."""
         raise NotImplementedError
 
     def _plain_result(self, value: Any, typed: bool = False) -> Outcome:
+        if isinstance(value, str) and not typed:
+            return value
         if isinstance(value, Model) and type(value).__name__ == "CallToolResult":
             return value
-        if not typed:
-            if isinstance(value, str):
-                return value
-            parts = value if isinstance(value, list | tuple) else [value]
-            if (
-                value is None
-                or value == []
-                or any(_is_block(type(part)) for part in parts)
-            ):
-                texts = (
-                    {"type": "text", "text": p} if isinstance(p, str) else p
-                    for p in parts
-                )
-                return {
-                    "content": [
-                        to_jsonable_python(p, by_alias=True) for p in texts if p
-                    ]
-                }
-        data = to_jsonable_python(value, by_alias=True)
+        parts = value if isinstance(value, list | tuple) else [value]
+        is_empty = value is None or value == []
+        if not typed and (is_empty or any(_is_block(type(part)) for part in parts)):
+            return {"content": [_as_block(part) for part in parts if part]}
+        data = self._as_json(to_jsonable_python, value)
         return self._structured(data, typed or isinstance(data, dict))
+
+    def _as_json(self, convert: Callable[[Any], Any], value: Any) -> Any:
+        try:
+            return convert(value)
+        except ValueError as error:
+            fault = f"The tool {self.definition['name']} returned {reprlib.repr(value)}"
+            if inspect.isawaitable(value):
+                raise TypeError(f"{fault}: is an `await` missing?") from None
+            raise TypeError(
+                f"{fault}, which is not its return type or not JSON."
+            ) from error
 
     def _structured(self, data: Any, fits: bool = True) -> JsonObject:
         result = text_result(jsontext.write(data).decode())
-        return result | (
-            {"structuredContent": data} if fits and self._has_structure else {}
-        )
+        if fits and self._has_structure:
+            result["structuredContent"] = data
+        return result
+
+
+def _as_block(part: Any) -> Any:
+    return (
+        {"type": "text", "text": part}
+        if isinstance(part, str)
+        else to_jsonable_python(part)
+    )
 
 
 def _is_block(kind: Any) -> bool:
@@ -109,32 +119,19 @@ class SchemaTool(Tool):
             raise ImportError("A tool with a raw schema needs the jsonschema package.")
         self.definition = definition
         self._input = RawSchema(definition["inputSchema"])
-        self._output = (
-            RawSchema(definition["outputSchema"])
-            if "outputSchema" in definition
-            else None
-        )
+        output = definition.get("outputSchema")
+        self._output = None if output is None else RawSchema(output)
 
-    async def _run(self, context: Context, arguments: JsonObject) -> Outcome:
+    async def call(self, context: Context, arguments: JsonObject) -> Outcome:
         if fault := self._input.fault(arguments, "arguments"):
             raise ToolError(f"Invalid {fault}")
-        result = self._plain_result(
-            await self._function(context, arguments), bool(self._output)
-        )
-        if self._output:
-            data = (
-                {}
-                if isinstance(result, str)
-                else to_jsonable_python(result, by_alias=True)
-            )
-            if not data.get("isError") and (
-                fault := self._output.fault(
-                    data.get("structuredContent"), "structuredContent"
-                )
-            ):
-                raise TypeError(
-                    f"{self.definition['name']} broke its output schema at {fault}"
-                )
+        value = await self._function(context, arguments)
+        result = self._plain_result(value, typed=bool(self._output))
+        if self._output and not (data := as_data(result)).get("isError"):
+            member = "structuredContent"
+            if fault := self._output.fault(data.get(member), member):
+                name = self.definition["name"]
+                raise TypeError(f"{name} broke its output schema at {fault}")
         return result
 
 
@@ -145,36 +142,19 @@ class FunctionTool(Tool):
         self,
         function: Callable[..., Any],
         models: ModuleType,
-        members: JsonObject,
+        fields: dict[str, Any],
         dialect: Dialect,
     ) -> None:
         super().__init__(function, models)
         if dialect not in get_args(Dialect):
             raise ValueError(f"The dialect {dialect!r} is not 2020-12 or draft-07.")
         hints = get_type_hints(function, include_extras=True)
-        parameters = dict(inspect.signature(function).parameters)
+        parameters = inspect.signature(function).parameters
         self._wanting_context = [
             name for name in parameters if Context in _leaves(hints.get(name))
         ]
-        # Fields have neutral names, as a parameter may be called like one of pydantic's.
-        fields: dict[str, Any] = {}
         self._names = [name for name in parameters if name not in self._wanting_context]
-        for number, parameter in enumerate(map(parameters.__getitem__, self._names)):
-            if parameter.kind not in (
-                parameter.POSITIONAL_OR_KEYWORD,
-                parameter.KEYWORD_ONLY,
-            ):
-                raise TypeError(
-                    f"The parameter {parameter} of a tool must take a keyword."
-                )
-            default = ... if parameter.default is parameter.empty else parameter.default
-            fields[f"field_{number}"] = (
-                Annotated[hints.get(parameter.name, Any), Field(alias=parameter.name)],
-                default,
-            )
-        arguments = create_model(
-            "Arguments", __config__=ConfigDict(extra="forbid"), **fields
-        )
+        arguments = _arguments_model([parameters[name] for name in self._names], hints)
         self._validator = arguments.__pydantic_validator__
         schemas = {"inputSchema": arguments.model_json_schema()}
         del schemas["inputSchema"]["title"]
@@ -189,7 +169,8 @@ class FunctionTool(Tool):
             "name": getattr(function, "__name__", None),
             "description": inspect.getdoc(function),
         }
-        self.definition = described | schemas | members
+        tool = models.Tool(**described | schemas | fields)
+        self.definition = tool.model_dump(mode="json")
 
     def _is_content(self, hint: Any) -> bool:
         """Say whether a return type is text, content blocks or a whole result."""
@@ -203,9 +184,8 @@ class FunctionTool(Tool):
     def _describe_output(self, hint: Any) -> JsonObject:
         self._output = TypeAdapter(hint)
         schema = self._output.json_schema(mode="serialization")
-        if (
-            "$ref" in schema
-        ):  # a recursive model, whose root must still say that it is an object
+        # The root of a recursive model must still say that it is an object.
+        if "$ref" in schema:
             schema = schema["$defs"][schema.pop("$ref").rpartition("/")[2]] | schema
         # Before 2026-07-28 only an object can be structured content.
         self._wraps = schema.get("type") != "object"
@@ -219,19 +199,15 @@ class FunctionTool(Tool):
             **shared,
         }
 
-    async def _run(self, context: Context, arguments: JsonObject) -> Outcome:
-        keywords = dict(
-            zip(self._names, vars(self._read(arguments)).values(), strict=True)
-        )
+    async def call(self, context: Context, arguments: JsonObject) -> Outcome:
+        values = self._read(arguments).__dict__.values()
+        keywords = dict(zip(self._names, values, strict=True))
         for name in self._wanting_context:
             keywords[name] = context
         value = await self._function(**keywords)
         if self._output is None:
             return self._plain_result(value)
-        valid = self._output.validate_python(value)
-        data = self._output.dump_python(
-            valid, mode="json", by_alias=True, warnings="error"
-        )
+        data = self._as_json(partial(_checked, self._output), value)
         return self._structured({"result": data} if self._wraps else data)
 
     def _read(self, arguments: JsonObject) -> Any:
@@ -253,6 +229,28 @@ class FunctionTool(Tool):
         except ValidationError as error:
             path, complaint = explain(error, arguments, "arguments")
             raise ToolError(f"Invalid call: {path} {complaint}.") from None
+
+
+def _arguments_model(
+    parameters: list[inspect.Parameter], hints: dict[str, Any]
+) -> type[BaseModel]:
+    """Its fields have neutral names, as a parameter may be called like one of pydantic's."""
+    fields: dict[str, Any] = {}
+    for number, parameter in enumerate(parameters):
+        if parameter.kind not in (
+            parameter.POSITIONAL_OR_KEYWORD,
+            parameter.KEYWORD_ONLY,
+        ):
+            raise TypeError(f"The parameter {parameter} of a tool must take a keyword.")
+        hint = Annotated[hints.get(parameter.name, Any), Field(alias=parameter.name)]  # type: ignore[valid-type]
+        default = ... if parameter.default is parameter.empty else parameter.default
+        fields[f"field_{number}"] = hint, default
+    return create_model("Arguments", __config__=ConfigDict(extra="forbid"), **fields)
+
+
+def _checked(output: TypeAdapter[Any], value: Any) -> Any:
+    valid = output.validate_python(value)
+    return output.dump_python(valid, mode="json", by_alias=True, warnings="error")
 
 
 def _leaves(hint: Any) -> Iterator[Any]:

@@ -17,7 +17,6 @@ from .connection import Connection
 from .errors import ConnectionClosed
 from .lines import LineReader, LineWriter, widen
 from .links import Link
-from .logs import log
 
 INHERITED = """
     HOME LANG LC_ALL LOGNAME PATH SHELL TERM TMPDIR USER APPDATA COMSPEC HOMEDRIVE HOMEPATH
@@ -39,7 +38,7 @@ class Command:
     """Added to a minimal environment. Pass `os.environ` for all of yours."""
     cwd: str | os.PathLike[str] | None = None
     stderr: Callable[[str], object] | None = None
-    """Is given the text of the child's stderr as it comes. By default it is logged."""
+    """Is given the text of the child's stderr as it comes. By default it goes to ours."""
     patience: float = 2
     """The seconds to wait after closing stdin, and again after SIGTERM."""
 
@@ -57,9 +56,8 @@ class Child(Link, asyncio.SubprocessProtocol):
         command = self._command
         self._connection, self._reader = connection, LineReader(connection)
         self.outlet = self._writer = LineWriter(self._write)
-        env = {
-            name: os.environ[name] for name in INHERITED if name in os.environ
-        } | dict(command.env)
+        env = {name: os.environ[name] for name in INHERITED if name in os.environ}
+        env |= command.env
         program, *arguments = (os.fspath(word) for word in command.argv)
         if sys.platform == "win32":  # there `npx` is npx.cmd
             program = shutil.which(program, path=env.get("PATH")) or program
@@ -100,7 +98,7 @@ class Child(Link, asyncio.SubprocessProtocol):
         if self._command.stderr:
             self._command.stderr(text)
         else:
-            log.info("The server says: %r", text)
+            print(_inert(text), end="", file=sys.stderr)
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
         self._open_pipes.discard(fd)
@@ -126,14 +124,10 @@ class Child(Link, asyncio.SubprocessProtocol):
     def _report_end(self) -> None:
         status = self._transport and self._transport.get_returncode()
         fate = "closed its output" if status is None else f"exited with status {status}"
-        lines = [
-            ascii(line)[1:-1] if not line.isprintable() else line
-            for line in self._stderr.splitlines()[-10:]
-        ]
-        words = "".join(
-            ["\nIts last words on stderr:", *(f"\n  {line}" for line in lines)]
-        )
-        self._connection.close(f"The server {fate}.{words if lines else ''}")
+        reason = f"The server {fate}."
+        if words := _inert(self._stderr).splitlines()[-10:]:
+            reason += "\n  ".join(["\nIts last words on stderr:", *words])
+        self._connection.close(reason)
         self._writer.resume()
 
     async def close(self) -> None:
@@ -159,6 +153,12 @@ class Child(Link, asyncio.SubprocessProtocol):
             async with asyncio.timeout(self._command.patience):
                 for event in events:
                     await event.wait()
+
+
+def _inert(text: str) -> str:
+    """Keep the lines of a child's text, and escape what could steer a terminal."""
+    lines = text.replace("\r\n", "\n").split("\n")
+    return "\n".join(s if s.isprintable() else repr(s)[1:-1] for s in lines)
 
 
 def _signal_group(leader: int, *, force: bool) -> bool:

@@ -13,8 +13,6 @@ HEADER_MISMATCH = -32020
 MISSING_CAPABILITY = -32021
 UNSUPPORTED_VERSION = -32022
 
-_LONGEST_QUOTE = 80
-
 
 class ProtocolError(Exception):
     """A message that breaks the protocol, with the JSON-RPC error that answers it."""
@@ -64,7 +62,7 @@ class TranslationError(Exception):
 
     def __str__(self) -> str:
         what, target, _ = self.args
-        return f"{what} has no form in {target}" + (
+        return f"{what} cannot be sent in {target}" + (
             f"; it needs {self.needs}." if self.needs else "."
         )
 
@@ -106,7 +104,7 @@ def missing(*path: str) -> ProtocolError:
     return ProtocolError(MISSING_CAPABILITY, text, {"requiredCapabilities": required})
 
 
-def quote(value: object) -> str:
+def quote(value: object, longest: int = 80) -> str:
     """Show a peer's value in a message: short, on one line, and inert on a terminal."""
     text = json.dumps(value, default=repr)
-    return text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 3] + "..."
+    return text if len(text) <= longest else text[: longest - 3] + "..."

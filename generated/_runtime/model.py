@@ -8,7 +8,7 @@ In a constructor a field goes by its Python name, and constants fill themselves 
 import operator
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from threading import RLock
 from typing import TYPE_CHECKING, Any, Self, get_args
 
@@ -54,9 +54,21 @@ def _constructor_of(model: type[BaseModel]) -> Callable[[dict[str, Any]], Any]:
         for name, alias, value in constants:
             if name not in arguments and alias not in arguments:
                 arguments[name] = value
-        return validate(arguments, by_name=True)
+        made = validate(arguments, by_name=True)
+        for name in made.__pydantic_extra__ or ():
+            _check_spelling(model, name)
+        return made
 
     return construct
+
+
+@lru_cache(1024)
+def _check_spelling(model: type[BaseModel], name: str) -> None:
+    """A mistyped field would travel as an unknown member, which no peer reads."""
+    from difflib import get_close_matches  # few programs pass one
+
+    if meant := get_close_matches(name, model.model_fields, 1, 0.8):
+        raise TypeError(f"{model.__name__} has no field {name}. Is it {meant[0]}?")
 
 
 if TYPE_CHECKING:

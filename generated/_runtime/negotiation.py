@@ -222,7 +222,7 @@ class ClientNegotiation(_Negotiation):
         if "error" in message:
             raise NegotiationError(
                 f"The server refused {method} with error {reply.error.code}: "
-                f"{quote(reply.error.message)}."
+                f"{quote(reply.error.message, 300)}."
             )
         result: JsonObject = reply.result.model_dump()
         return result

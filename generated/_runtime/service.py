@@ -2,6 +2,7 @@
 """What a `Server` and a `Relay` have in common: being served, on any transport."""
 
 import asyncio
+import sys
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
@@ -113,7 +114,12 @@ class Service:
         self, port: int = 8000, host: str = "127.0.0.1", **options: Any
     ) -> None:
         """Serve at http://host:port/mcp, on uvicorn. The options are those of `http_app`."""
-        self.http_app(**{"path": "/mcp", **options}).run(host, port)
+        options = {"path": "/mcp", **options}
+        app = self.http_app(**options)
+        print(
+            f"Serving at http://{host}:{port}{options['path'] or ''}", file=sys.stderr
+        )
+        app.run(host, port)
 
     def typed_in(self, method: str, revision: str) -> str:
         """Return the revision in which the service reads a client's answer to `method`."""

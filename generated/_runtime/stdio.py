@@ -72,9 +72,8 @@ class _Pipes(_Streams):
     """The quick way, where the event loop can watch both descriptors."""
 
     async def open(self, source: int, sink: int) -> None:
-        output, input = os.fdopen(os.dup(sink), "wb", 0), os.fdopen(
-            os.dup(source), "rb", 0
-        )
+        output = os.fdopen(os.dup(sink), "wb", 0)
+        input = os.fdopen(os.dup(source), "rb", 0)
         widen(source)
         widen(sink)
         self._output, _ = await self.loop.connect_write_pipe(

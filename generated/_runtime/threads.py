@@ -3,10 +3,12 @@
 
 import asyncio
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
-from typing import Any
+from typing import Any, TypeAlias
+
+AsyncFunction: TypeAlias = Callable[..., Coroutine[Any, Any, Any]]
 
 # asyncio's own pool has a handful of threads, which a few slow tools would fill.
 _pool = ThreadPoolExecutor(256, "mcp")
@@ -14,7 +16,7 @@ running: set[Future[Any]] = set()
 """The calls that have not returned, whether or not anyone still waits for them."""
 
 
-def awaitable(function: Callable[..., Any]) -> Callable[..., Awaitable[Any]]:
+def awaitable(function: Callable[..., Any]) -> AsyncFunction:
     """Return `function`, or if it is sync, a twin that runs it in a thread."""
     if any(map(inspect.iscoroutinefunction, (function, type(function).__call__))):
         return function

@@ -103,11 +103,14 @@ def _top_files(
         )
     }
     if not options.models_only:
-        files["_sessions.py"] = render_python(
-            "sessions.py",
-            modules=sorted({module_name(home.date) for home in home_of.values()}),
-            surface=describe_surface(revisions, options.api),
-        )
+        surface = describe_surface(revisions, options.api)
+        modules = sorted({module_name(home.date) for home in home_of.values()})
+
+        def named_in(*calls: object) -> str:
+            return ", ".join(module for module in modules if module in repr(calls))
+
+        for name in "client.py", "server.py", "sessions.py":
+            files[f"_{name}"] = render_python(name, modules=named_in, surface=surface)
     return files, []
 
 

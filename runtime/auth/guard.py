@@ -7,8 +7,7 @@ from urllib.parse import unquote, urlsplit
 
 from .. import jsontext
 from ..data import JsonObject, dig
-from ..errors import INTERNAL_ERROR, ProtocolError
-from ..http.app import Refusal, Request
+from ..http.requests import Refusal, Request
 from ..logs import log
 from .caller import Caller
 from .discovery import RESOURCE, is_safe, well_known
@@ -68,8 +67,7 @@ class Guard:
         except Exception as error:
             # Its text could hold the token. A 401 would make the client log in again.
             log.error("The token verifier failed with %s.", type(error).__name__)
-            failure = ProtocolError(INTERNAL_ERROR, "Tokens cannot be checked now.")
-            raise Refusal(503, failure) from None
+            raise Refusal(503, "Tokens cannot be checked now.") from None
         if caller is None:
             raise self._refusal(401, "The token is not valid here.", "invalid_token")
         held = frozenset(caller.scopes)

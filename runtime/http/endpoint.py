@@ -124,10 +124,8 @@ class Endpoint:
                 and redirects < _REDIRECTS
             ):
                 response.release()
-                url, redirects = (
-                    self.own(response.headers["location"], "a redirect"),
-                    redirects + 1,
-                )
+                url = self.own(response.headers["location"], "a redirect")
+                redirects += 1
             # Nobody is made to log in just to end a session.
             elif auth and response.status in (401, 403) and verb != "DELETE":
                 refusals += 1

@@ -18,6 +18,7 @@ Mirrored: TypeAlias = Mapping[str, tuple[str, ...]]
 """For each header of a tool, the path to its argument."""
 
 _MARK = "x-mcp-header"
+_PARAM = "mcp-param-"
 _NAMED_BY = {
     "tools/call": "name",
     "prompts/get": "name",
@@ -34,7 +35,7 @@ def mirrored_arguments(schema: Any) -> Mirrored:
     found: dict[str, tuple[str, ...]] = {}
     for path, node in _marked(schema, ()):
         name, kinds = node[_MARK], node.get("type")
-        header = f"mcp-param-{name}".lower()
+        header = f"{_PARAM}{name}".lower()
         if not path:
             raise ValueError(
                 f"{_MARK} must be on a property that only `properties` lead to."
@@ -71,13 +72,14 @@ def _marked(
                 yield from _marked(inner, None)
 
 
-def _values(message: JsonObject, mirrored: Mirrored) -> dict[str, Any]:
+def _values(message: JsonObject, tools: Mapping[str, Mirrored]) -> dict[str, Any]:
     method, params = message["method"], message.get("params")
     values = {VERSION: dig(params, "_meta", PROTOCOL_VERSION), "mcp-method": method}
     if isinstance(method, str) and method in _NAMED_BY:
-        values["mcp-name"] = dig(params, _NAMED_BY[method])
-    for header, path in mirrored.items():
-        values[header] = dig(params, "arguments", *path)
+        values["mcp-name"] = name = dig(params, _NAMED_BY[method])
+        if method == "tools/call" and isinstance(name, str) and name in tools:
+            for header, path in tools[name].items():
+                values[header] = dig(params, "arguments", *path)
     return values
 
 
@@ -85,27 +87,27 @@ def _spelled(value: Any) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def headers_of(message: JsonObject, mirrored: Mirrored) -> dict[str, str]:
+def headers_of(message: JsonObject, tools: Mapping[str, Mirrored]) -> dict[str, str]:
     headers = {}
-    for header, value in _values(message, mirrored).items():
+    for header, value in _values(message, tools).items():
         if isinstance(value, str | int | float):
             text = _spelled(value)
             if not _PLAIN.fullmatch(text) or _ENCODED.fullmatch(text):
-                text = f"=?base64?{base64.b64encode(text.encode(errors='replace')).decode()}?="
+                encoded = base64.b64encode(text.encode(errors="replace")).decode()
+                text = f"=?base64?{encoded}?="
             headers[header] = text
     return headers
 
 
 def check_headers(
-    headers: Mapping[str, str], message: JsonObject, mirrored: Mirrored
+    headers: Mapping[str, str], message: JsonObject, tools: Mapping[str, Mirrored]
 ) -> None:
     """Raise -32020 unless the headers say what the body does."""
-    for header, value in _values(message, mirrored).items():
+    for header, value in _values(message, tools).items():
         stated = headers.get(header)
-        if (
-            value is None
-        ):  # a body that lacks what it must have gets an error of its own
-            agrees = stated is None or header not in mirrored
+        if value is None:
+            # A body that lacks what it must have gets an error of its own.
+            agrees = stated is None or not header.startswith(_PARAM)
         else:
             agrees = stated is not None and _says(stated.strip(" \t"), value)
         if not agrees:
@@ -114,6 +116,8 @@ def check_headers(
 
 
 def _says(text: str, value: Any) -> bool:
+    if text == value and text.isascii() and text.isprintable() and "=?" not in text:
+        return True
     try:
         if encoded := _ENCODED.fullmatch(text):
             text = base64.b64decode(encoded[1], validate=True).decode()

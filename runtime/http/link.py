@@ -49,10 +49,9 @@ class HttpLink(Link, Outlet):
     always_answers = True
 
     def __init__(self, target: Http | str) -> None:
-        self.outlet, self._target = self, (
-            Http(target) if isinstance(target, str) else target
-        )
-        self._endpoint: Endpoint | None = None
+        self.outlet = self
+        self._target = Http(target) if isinstance(target, str) else target
+        self._is_open = False
         self._context: dict[str, str] = {}
         """The headers that name the session and its revision."""
         self._stateless = False
@@ -65,10 +64,9 @@ class HttpLink(Link, Outlet):
         self._renewal = asyncio.Lock()
 
     async def open(self, connection: Connection) -> None:
-        self._connection, self._http = connection, Endpoint(
-            self._target, connection.pending.patient
-        )
-        self._endpoint = self._http
+        self._connection = connection
+        self._http = Endpoint(self._target, connection.pending.patient)
+        self._is_open = True
         self._breaks: tuple[type[Exception], ...] = (TooLarge, *self._http.failures)
 
     def agreed(self, revision: str, handshake: bool) -> None:
@@ -76,7 +74,7 @@ class HttpLink(Link, Outlet):
         self._context[VERSION] = revision
 
     async def close(self) -> None:
-        if self._endpoint is None:
+        if not self._is_open:
             return
         try:
             with suppress(TimeoutError, *self._http.failures):
@@ -86,7 +84,7 @@ class HttpLink(Link, Outlet):
                     if SESSION in self._context:
                         (await self._http.request("DELETE", self._context)).release()
         finally:
-            self._endpoint, tasks = None, [*self._others]
+            self._is_open, tasks = False, [*self._others]
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
@@ -115,10 +113,8 @@ class HttpLink(Link, Outlet):
     async def _post(
         self, line: bytes, message: JsonObject, after: asyncio.Task[None] | None
     ) -> None:
-        id, opening = message.get("id"), message.get("method") in (
-            INITIALIZE,
-            INITIALIZED,
-        )
+        id = message.get("id")
+        opening = message.get("method") in (INITIALIZE, INITIALIZED)
         try:
             if after and not after.done():  # a notification is not overtaken
                 await asyncio.wait([after])
@@ -146,11 +142,9 @@ class HttpLink(Link, Outlet):
     def _failure(self, error: Exception) -> Exception:
         if isinstance(error, TooLarge):
             return InvalidReply(INVALID_REQUEST, self._connection.limits.too_large)
-        return (
-            self._http.failure(error)
-            if isinstance(error, self._http.failures)
-            else error
-        )
+        if isinstance(error, self._http.failures):
+            return self._http.failure(error)
+        return error
 
     async def _renew(self, lost: str) -> None:
         async def renew() -> None:
@@ -169,8 +163,7 @@ class HttpLink(Link, Outlet):
             await self._open_legacy()
         headers = _POSTING | ({} if method == INITIALIZE else self._context)
         if method and (self._stateless or method == DISCOVER):
-            name = dig(message, "params", "name") if method == "tools/call" else None
-            headers |= headers_of(message, self._mirrored.get(name or "", {}))
+            headers |= headers_of(message, self._mirrored)
         async with await self._http.request(
             "POST", headers, line, self._legacy_url
         ) as response:
@@ -340,9 +333,8 @@ class HttpLink(Link, Outlet):
                 status, failures = getattr(error, "status", 500), failures + 1
                 # A server that has no such stream may say 404 too.
                 if status == 404 and offered and SESSION in context:
-                    with suppress(
-                        Exception
-                    ):  # the next call tries again, and reports it
+                    # If this fails, the next call tries again, and reports it.
+                    with suppress(Exception):
                         await self._renew(context[SESSION])
                     return
                 refused = status < 500 and status not in _PASSING

@@ -2,8 +2,8 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, TypeAlias
 
 from ..data import JsonObject
@@ -96,14 +96,13 @@ class Stream(Outlet):
         return bool((await asyncio.wait([news], timeout=timeout))[0])
 
     def _trim(self) -> None:
-        while self._size > REPLAY_BYTES and len(self.events) > (
-            self._dropped >= self.sent
-        ):
-            if self._dropped >= self.sent and self.reader:
+        while self._size > REPLAY_BYTES:
+            is_unsent = self._dropped >= self.sent
+            if is_unsent and (self.reader or len(self.events) == 1):
                 break
             size = len(self.events.popleft())
             self._size -= size
-            self._unsent -= size * (self._dropped >= self.sent)
+            self._unsent -= size if is_unsent else 0
             self._dropped += 1
         self.congested = self.reader is not None and self._unsent > REPLAY_BYTES
         if self._clear and not self.congested:
@@ -143,12 +142,9 @@ class Stream(Outlet):
         self.sent = max(after, self._dropped)
         self._unsent = sum(map(len, list(self.events)[self.sent - self._dropped :]))
         with suppress(OSError):
+            headers = _EVENT_HEADERS + headers
             await send(
-                {
-                    "type": "http.response.start",
-                    "status": 200,
-                    "headers": _EVENT_HEADERS + headers,
-                }
+                {"type": "http.response.start", "status": 200, "headers": headers}
             )
             await write(opening or b":\n\n")
             while self.reader is reader:
@@ -168,7 +164,8 @@ class Stream(Outlet):
                     await write(b":\n\n")
             await write(b"", more=False)
 
-    def attach(self, receive: Receive) -> "asyncio.Task[None]":
+    @contextmanager
+    def read_by(self, receive: Receive) -> Iterator[object]:
         """Make a reader that holds the stream until its client disconnects."""
 
         async def watch() -> None:
@@ -178,4 +175,8 @@ class Stream(Outlet):
 
         self.reader = reader = asyncio.ensure_future(watch())
         self.wake()
-        return reader
+        try:
+            yield reader
+        finally:
+            reader.cancel()
+            self.release(reader)

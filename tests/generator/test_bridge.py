@@ -62,6 +62,17 @@ def test_a_file_that_is_no_recording_is_kept():
     assert Path("notes").read_text() == "mine"
 
 
+def test_an_earlier_recording_is_set_aside():
+    header = '{"recording": "mcpgen", "format": 1}\n'
+    for number in 1, 2:
+        Path("calls.jsonl").write_text(f"{header}{number}\n")
+        command = [*BRIDGE, "--record", "calls.jsonl", "--", "true"]
+        subprocess.run(command, input=b"", check=True)
+    assert Path("calls.1.jsonl").read_text() == f"{header}1\n"
+    assert Path("calls.2.jsonl").read_text() == f"{header}2\n"
+    assert Path("calls.jsonl").read_text().startswith(header)
+
+
 async def test_the_server_gets_the_environment_but_not_the_token():
     env = {"MINE": "1", "MCPGEN_BRIDGE_TOKEN": "t" * 20}
     async with mcp.Client(

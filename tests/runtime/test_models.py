@@ -9,6 +9,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from mcpgen import generated as mcp
 from mcpgen.generated import v2024_11_05 as oldest
 from mcpgen.generated import v2025_11_25 as v
+from mcpgen.generated._runtime import jsontext
 from mcpgen.names import MODEL_ATTRIBUTES
 
 from ..support import spec, tool
@@ -125,6 +126,22 @@ def test_non_finite_numbers_are_not_written(padding):
         params.model_dump_json()
     with pytest.raises(ValueError, match="NaN"):
         v.encode(v.CallToolRequest(id=1, params=params))
+
+
+@pytest.mark.parametrize("word", [b"NaN", b"Infinity", b"-Infinity"])
+def test_a_non_finite_number_is_found_wherever_it_lies_in_a_long_text(word):
+    for padding in range((1 << 15) - 40, (1 << 15) + 10):
+        text = b'["%b",%%b,"%b"]' % (b"x" * padding, b"x" * 70_000)
+        assert jsontext.finite(text % b'"%b"' % word)
+        with pytest.raises(ValueError, match="NaN"):
+            jsontext.finite(text % word)
+
+
+def test_a_constructor_refuses_a_mistyped_field_and_keeps_other_members():
+    with pytest.raises(TypeError, match=r"is_eror. Is it is_error\?"):
+        v.CallToolResult(content=[], is_eror=True)
+    assert wire(v.CallToolResult(content=[], flavour="smoky"))["flavour"] == "smoky"
+    assert v.CallToolResult.model_validate({"content": [], "is_eror": 1}).model_extra
 
 
 def test_assignment_is_validated():

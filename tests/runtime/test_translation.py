@@ -274,7 +274,8 @@ def test_sampling_falls_back_or_says_what_it_needs():
         "a\nb"
     )
     with pytest.raises(
-        mcp.TranslationError, match=f"params.tools has no form in {R3}; it needs {R4}"
+        mcp.TranslationError,
+        match=f"params.tools cannot be sent in {R3}; it needs {R4}",
     ):
         params(asked | {"tools": []}, "sampling/createMessage", R4, R3)
 
