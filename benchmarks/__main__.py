@@ -2,42 +2,43 @@
 
 import sys
 from importlib import import_module
+from itertools import groupby
 
-from .harness import Row, prepare
+from .harness import FLOOR, PYTHON, TYPESCRIPT, Row, prepare
 
-SUITES = (
-    "codec",
-    "commands",
-    "stdio",
-    "unusual",
-    "bridge",
-    "http",
-    "validate",
-    "snapshots",
-    "soak",
-)
+SUITES = "codec commands stdio clients bridge http validate snapshots soak".split()
+COLUMNS = PYTHON, TYPESCRIPT, FLOOR
 
 
 def amount(value: float, unit: str) -> str:
     if unit:
         return f"{value:.0f} {unit}"
-    scale, unit = (
-        (1, "s") if value >= 1 else (1e3, "ms") if value >= 1e-3 else (1e6, "µs")
-    )
-    return f"{value * scale:.3g} {unit}"
+    for unit, scale in ("s", 1), ("ms", 1e-3):
+        if value >= scale:
+            return f"{value / scale:.3g} {unit}"
+    return f"{value * 1e6:.3g} µs"
 
 
-def line(row: Row) -> str:
+def cell(row: Row) -> str:
     ratio = row.theirs / row.ours
-    target = (
-        f"{row.target:.3g}x{' missed' * (ratio < row.target)}" if row.target else ""
-    )
-    ours, theirs = amount(row.ours, row.unit), amount(row.theirs, row.unit)
-    return f"| {row.what} | {ours} | {row.peer} | {theirs} | {ratio:.{1 if ratio >= 0.95 else 2}f}x | {target} |"
+    text = f"{ratio:.{2 if ratio < 1.2 else 1}f}x"
+    if row.target is None:
+        return text
+    aim = f"({row.target:.3g})"
+    return f"**{text}** {aim}" if ratio < row.target else f"{text} {aim}"
+
+
+def line(what: str, rows: list[Row]) -> str:
+    cells = {row.peer: cell(row) for row in rows}
+    columns = [cells.pop(peer, "") for peer in COLUMNS]
+    others = "; ".join(f"{peer} {text}" for peer, text in cells.items())
+    ours = amount(rows[0].ours, rows[0].unit)
+    return f"| {' | '.join([what, ours, *columns, others])} |"
 
 
 prepare()
-print("| Work | mcpgen | Peer | Peer's | Ratio | Target |\n|---|--:|---|--:|--:|--:|")
+print(f"| Work | mcpgen | {' | '.join(COLUMNS)} | Others |\n|---|--:|--:|--:|--:|---|")
 for suite in sys.argv[1:] or SUITES:
-    for row in import_module(f"benchmarks.{suite}").measure():
-        print(line(row), flush=True)
+    rows = import_module(f"benchmarks.{suite}").measure()
+    for what, group in groupby(rows, lambda row: row.what):
+        print(line(what, list(group)), flush=True)

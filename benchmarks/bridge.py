@@ -1,38 +1,42 @@
-"""What the bridge adds to a serial call to the official Python SDK's server."""
+"""What the bridge adds to the official Python SDK's server, beside a relay of bare bytes."""
 
+import sys
 from collections.abc import Iterator
+from contextlib import ExitStack, closing
 from functools import partial
 
-from tests.support import peers
+from .harness import FLOOR, HERE, MCPGEN, PYTHON, Row, in_turns
+from .stdio import DATES, LIST, MEBIBYTE, SERIAL, servers
+from .wire import Peer
 
-from . import wire
-from .harness import HERE, MCPGEN, Row, in_turns
-
-
-def serial(command: str, date: str) -> float:
-    peer = wire.Peer(command, date)
-    try:
-        peer.open()
-        peer.echo_rate(300, 1, 20)
-        return 1 / peer.echo_rate(1500, 1, 20)
-    finally:
-        peer.close()
+WORKLOADS = {
+    "a call": (SERIAL, 3),
+    "200 tools": (LIST, None),
+    "1 MiB": (MEBIBYTE, None),
+}
 
 
 def measure() -> Iterator[Row]:
-    server = f"{peers.python_with(*peers.SDK['2026-07-28'])} {HERE / 'programs/sdk_server.py'}"
-    for date in "2025-11-25", "2026-07-28":
-        times = in_turns(
-            5,
-            # The bridge speaks 2026-07-28 to this server, whatever the client does.
-            direct=partial(serial, server, "2026-07-28"),
-            bridged=partial(serial, f"{MCPGEN} bridge -- {server}", date),
-        )
-        added = times["bridged"] - times["direct"]
-        yield Row(
-            f"bridge from {date}: added to a call",
-            added,
-            "the SDK server's call",
-            times["direct"],
-            3,
-        )
+    server, newest = servers()[PYTHON], DATES[0]
+    # The bridge speaks the newest revision to this server, whatever the client does.
+    commands = {date: (f"{MCPGEN} bridge -- {server}", date) for date in DATES}
+    commands[PYTHON] = server, newest
+    commands[FLOOR] = (
+        f"{sys.executable} {HERE / 'programs/floor_relay.py'} {server}",
+        newest,
+    )
+    with ExitStack() as stack:
+        running = {
+            name: stack.enter_context(closing(Peer(*command)))
+            for name, command in commands.items()
+        }
+        for what, (job, target) in WORKLOADS.items():
+            times = in_turns(
+                15, {name: partial(job, peer) for name, peer in running.items()}
+            )
+            for date in DATES:
+                added = times[date] - times[PYTHON]
+                row = partial(Row, f"bridge from {date}: added to {what}", added)
+                yield row(PYTHON, times[PYTHON], target)
+                if target:
+                    yield row(FLOOR, times[FLOOR] - times[PYTHON])

@@ -1,10 +1,11 @@
-"""`decode`, `encode` and start-up, beside the official SDK's `mcp-types`."""
+"""`decode`, `encode`, `translate` and start-up, beside the official SDK's `mcp-types`."""
 
 import json
 from collections.abc import Iterator
 
 from tests.support import peers
 
+from .everything import recording
 from .harness import HERE, WORK, Row, in_turns, timed
 
 PEER = "mcp-types"
@@ -23,11 +24,17 @@ THEIR_START = (
 def measure() -> Iterator[Row]:
     python = peers.python_with("mcp-types==2.4.1")
     loops = (HERE / "programs/codec_loops.py").read_text(encoding="utf-8")
-    for what, times in json.loads(peers.run(python, "-c", loops, cwd=WORK)).items():
-        yield Row(what, times[0], PEER, times[1], TARGETS.get(what))
+    output = peers.run(python, "-c", loops, recording(), cwd=WORK)
+    for what, (ours, theirs) in json.loads(output).items():
+        if what.startswith("translate"):  # no peer can
+            yield Row(what, ours, f"{PEER}, only decoding and encoding,", theirs)
+        else:
+            yield Row(what, ours, PEER, theirs, TARGETS.get(what, 1))
     start = in_turns(
         11,
-        ours=lambda: timed(python, "-c", OUR_START),
-        theirs=lambda: timed(python, "-c", THEIR_START),
+        {
+            "ours": lambda: timed(python, "-c", OUR_START),
+            "theirs": lambda: timed(python, "-c", THEIR_START),
+        },
     )
     yield Row("start, import, first decode", start["ours"], PEER, start["theirs"], 2)

@@ -36,12 +36,14 @@ def build(*options: str) -> float:
 def measure() -> Iterator[Row]:
     times = in_turns(
         3,
-        plain=lambda: plain(DATE),
-        one=lambda: build("--revision", DATE),
-        file=lambda: build("--revision", f"{DATE}={published(DATE)}"),
-        plain_five=lambda: sum(map(plain, bundled.dates())),
-        five=build,
-        check=lambda: timed(MCPGEN, "build", "--out", "built", "--check"),
+        {
+            "plain": lambda: plain(DATE),
+            "one": lambda: build("--revision", DATE),
+            "file": lambda: build("--revision", f"{DATE}={published(DATE)}"),
+            "plain_five": lambda: sum(map(plain, bundled.dates())),
+            "five": build,
+            "check": lambda: timed(MCPGEN, "build", "--out", "built", "--check"),
+        },
     )
     once = times["plain"]
     yield Row("build one revision", times["one"], PEER, once, 1)
@@ -76,11 +78,11 @@ def enlarged(date: str, times: int) -> Path:
 
 def _diffs(once: float) -> Iterator[Row]:
     pairs = {" ".join(p): partial(diff, *p) for p in permutations(bundled.dates(), 2)}
-    yield Row(
-        "diff, the slowest pair", max(in_turns(3, **pairs).values()), PEER, once, 3
-    )
+    yield Row("diff, the slowest pair", max(in_turns(3, pairs).values()), PEER, once, 3)
     small, large = ([enlarged(d, n) for d in ("2025-06-18", DATE)] for n in (1, 10))
-    times = in_turns(3, small=partial(diff, *small), large=partial(diff, *large))
+    times = in_turns(
+        3, {"small": partial(diff, *small), "large": partial(diff, *large)}
+    )
     yield Row(
         "diff, ten times the size",
         times["large"],

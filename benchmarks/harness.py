@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import mcpgen
 from tests.support import peers
@@ -16,6 +17,9 @@ from tests.support import peers
 HERE = Path(__file__).parent
 MCPGEN = Path(sys.executable).with_name("mcpgen")
 WORK = peers.CACHE / "bench"
+PYTHON, TYPESCRIPT, FLOOR = "Python SDK", "TypeScript SDK", "Floor"
+
+Side = TypeVar("Side")
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,7 @@ def timed(*command: object, statuses: tuple[int, ...] = (0,)) -> float:
     return time.perf_counter() - start
 
 
-def in_turns(rounds: int, **jobs: Callable[[], float]) -> dict[str, float]:
+def in_turns(rounds: int, jobs: dict[Side, Callable[[], float]]) -> dict[Side, float]:
     """Run the jobs in turn, so that drift hits all alike. Return each one's median."""
     results = [{name: job() for name, job in jobs.items()} for _ in range(rounds)]
     return {name: statistics.median(r[name] for r in results) for name in jobs}

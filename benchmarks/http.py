@@ -11,11 +11,19 @@ from functools import partial
 from tests.support import node, peers
 from tests.support.sessions import hello, listening
 
-from .harness import HERE, WORK, Row, in_turns
+from .harness import HERE, PYTHON, TYPESCRIPT, WORK, Row, in_turns
 from .wire import FIRST_STATELESS_REVISION, phrase
 
-SECONDS = int(os.environ.get("WRK_SECONDS", "3"))
-TARGETS = {"Python SDK": 5, "TypeScript SDK": 2}
+SECONDS = int(os.environ.get("WRK_SECONDS", "2"))
+WORKLOADS = {
+    f"HTTP {date}: call, {what}": (date, env)
+    for date in ("2026-07-28", "2025-11-25")
+    for what, env in {
+        "1 tool": {"TOOLS": "1"},
+        "200 tools": {"TOOLS": "200"},
+        "handler": {"TOOLS": "1", "HANDLERS": "1"},
+    }.items()
+} | {"HTTP 2025-03-26: call, 1 tool": ("2025-03-26", {"TOOLS": "1"})}
 TEXT = "x" * 32
 POSTING = {
     "Accept": "application/json, text/event-stream",
@@ -61,32 +69,24 @@ def seconds_per_call(url: str, date: str) -> float:
 def measure() -> Iterator[Row]:
     if not shutil.which("wrk"):
         raise SystemExit("The http suite needs wrk on PATH.")
-    python = peers.python_with(*peers.SDK["2026-07-28"], "uvicorn[standard]")
+    python = peers.python_with(*peers.SDK["2026-07-28"], "uvicorn[standard]", "aiohttp")
     beside_sdk = node.packages(*node.SDK)
     commands = {
         "ours": (python, shutil.copy(HERE / "server.py", WORK)),
-        "Python SDK": (python, HERE / "programs/sdk_server.py"),
-        "TypeScript SDK": (
+        PYTHON: (python, HERE / "programs/sdk_server.py"),
+        TYPESCRIPT: (
             node.node(),
             shutil.copy(HERE / "programs/ts_server.mjs", beside_sdk / "bench.mjs"),
         ),
     }
-    for date in "2025-11-25", "2026-07-28":
-        for count, tools in ("1", "1 tool"), ("200", "200 tools"):
-            with ExitStack() as stack:
-                jobs = {}
-                for name, command in commands.items():
-                    server = stack.enter_context(
-                        listening(*command, env=os.environ | {"TOOLS": count})
-                    )
-                    jobs[name] = partial(seconds_per_call, server.url, date)
-                in_turns(1, **jobs)  # Node.js compiles as it runs
-                times = in_turns(3, **jobs)
-            for peer, target in TARGETS.items():
-                yield Row(
-                    f"HTTP {date}: call, {tools}",
-                    times["ours"],
-                    peer,
-                    times[peer],
-                    target,
-                )
+    for what, (date, env) in WORKLOADS.items():
+        with ExitStack() as stack:
+            jobs = {}
+            for name, command in commands.items():
+                server = stack.enter_context(listening(*command, env=os.environ | env))
+                jobs[name] = partial(seconds_per_call, server.url, date)
+            in_turns(1, jobs)  # Node.js compiles as it runs
+            times = in_turns(5, jobs)
+        targets = {PYTHON: 1} if "HANDLERS" in env else {PYTHON: 5, TYPESCRIPT: 2}
+        for peer in PYTHON, TYPESCRIPT:
+            yield Row(what, times["ours"], peer, times[peer], targets.get(peer))

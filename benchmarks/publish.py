@@ -19,12 +19,11 @@ HEADLINES = {
 
 
 def chart(table: str) -> str:
-    rows = [re.split(r" *\| *", line)[1:] for line in table.splitlines()]
-    ratios = {
-        what: float(ratio.removesuffix("x"))
-        for what, _, peer, _, ratio, *_ in rows
-        if peer in ("Python SDK", "mcp-types")
-    }
+    ratios = {}
+    for line in table.splitlines():
+        what, _, python, *_, others = line.split("|")[1:-1]
+        if ratio := re.search(r"([0-9.]+)x", python + others):
+            ratios[what.strip()] = float(ratio[1])
     labels = [f"{label}: {ratios[what]}x" for what, label in HEADLINES.items()]
     return (
         "```mermaid\nxychart-beta horizontal\n"

@@ -28,6 +28,6 @@ def measure() -> Iterator[Row]:
     for tools in SIZES:
         snapshot(tools, "new")
     for job in snapshot, diff, stubs:
-        small, large = in_turns(3, **{str(n): partial(job, n) for n in SIZES}).values()
+        small, large = in_turns(3, {str(n): partial(job, n) for n in SIZES}).values()
         what = f"{job.__name__}, 1,000 tools"
         yield Row(what, large, "ten runs on 100 tools", small * 10, 1)

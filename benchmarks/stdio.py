@@ -1,34 +1,72 @@
-"""Servers and clients on stdio, beside the official Python SDK's low-level server."""
+"""Servers on stdio, in both eras and translated, on small, large and odd messages."""
 
 import shutil
-import statistics
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from functools import partial, reduce
+from typing import Any
 
 from tests.support import node, peers
 
-from . import wire
-from .harness import HERE, WORK, Row, in_turns
+from .harness import FLOOR, HERE, PYTHON, TYPESCRIPT, WORK, Row, in_turns
+from .wire import PROSE, Peer
 
-PEER, TYPESCRIPT, FASTMCP, FLOOR = "Python SDK", "TypeScript SDK", "FastMCP", "floor"
-FIGURES = {
-    "serial_calls_per_s": ("serial call", {PEER: 5, TYPESCRIPT: 1}),
-    "pipelined_calls_per_s": ("pipelined call", {PEER: 20, TYPESCRIPT: 2}),
-    "list_200_tools_per_s": ("list 200 tools", {PEER: 10, TYPESCRIPT: 1}),
-    "echo_prose_per_s": ("10,000 characters of four scripts", {PEER: 1}),
-    "echo_1mb_per_s": ("1 MiB call", {PEER: 2}),
-    "first_result_ms": ("first result", {PEER: 2.5, TYPESCRIPT: 1}),
-    "resident_mb": ("memory", {PEER: 1 / 0.65}),
+TOOLS, HANDLERS, FASTMCP = "tools", "handlers", "FastMCP"
+DATES = "2026-07-28", "2025-11-25", "2024-11-05"
+"""Our server is written for the first, and translates for the others."""
+
+NESTED = reduce(lambda inner, n: {"level": n, "in": [inner]}, range(60), {})
+IMAGE = 20_000_000
+Job = Callable[[Peer], float]
+
+
+def echoes(count: int, window: int, size: int, filler: str = "x") -> Job:
+    return lambda peer: peer.echo(count, window, size, filler)
+
+
+def repeats(count: int, method: str, params: Any, check: Callable[[Any], bool]) -> Job:
+    return lambda peer: peer.repeat(count, method, params, check)
+
+
+SERIAL, PIPELINED = echoes(500, 1, 20), echoes(1000, 50, 20)
+MEBIBYTE = echoes(8, 1, 1 << 20)
+LIST = repeats(20, "tools/list", {}, lambda result: len(result["tools"]) == 200)
+DEEP = repeats(
+    100,
+    "tools/call",
+    {"name": "echo", "arguments": {"text": "a", "tree": NESTED}},
+    lambda result: result["content"][0]["text"] == "a",
+)
+RESOURCES = repeats(2, "resources/list", {}, lambda r: len(r["resources"]) == 10_000)
+PICTURE = repeats(
+    1,
+    "tools/call",
+    {"name": "image", "arguments": {"size": IMAGE}},
+    lambda result: len(result["content"][0]["data"]) == IMAGE,
+)
+LEVEL = {PYTHON: 1, TYPESCRIPT: None}
+WORKLOADS: dict[str, tuple[Job, str, dict[str, float | None]]] = {
+    "serial call": (SERIAL, TOOLS, {PYTHON: 5, TYPESCRIPT: 1, FLOOR: None, FASTMCP: 1}),
+    "serial call, handler": (SERIAL, HANDLERS, LEVEL),
+    "pipelined call": (
+        PIPELINED,
+        TOOLS,
+        {PYTHON: 20, TYPESCRIPT: 2, FLOOR: None, FASTMCP: 1},
+    ),
+    "pipelined call, handler": (PIPELINED, HANDLERS, LEVEL),
+    "list 200 tools": (LIST, TOOLS, {PYTHON: 10, TYPESCRIPT: 1, FASTMCP: 1}),
+    "list 200 tools, handler": (LIST, HANDLERS, LEVEL),
+    "10,000 characters of four scripts": (
+        echoes(100, 1, 10_000, PROSE),
+        TOOLS,
+        LEVEL | {FLOOR: None, FASTMCP: 1},
+    ),
+    "1 MiB call": (MEBIBYTE, TOOLS, LEVEL | {PYTHON: 2, FLOOR: None, FASTMCP: 1}),
+    "arguments 120 levels deep, handler": (DEEP, HANDLERS, LEVEL),
+    "list 10,000 resources, handler": (RESOURCES, HANDLERS, LEVEL),
+    "a 20 MB image, handler": (PICTURE, HANDLERS, LEVEL),
 }
-"""For each figure, its name and the ratios aimed at."""
-
-
-def cost(figure: str, value: float) -> float:
-    return (
-        1 / value
-        if figure.endswith("per_s")
-        else value / 1000 if figure.endswith("ms") else value
-    )
+"""For each: the job, which of our servers does it, and the ratio aimed at for each peer."""
 
 
 def servers() -> dict[str, str]:
@@ -39,9 +77,9 @@ def servers() -> dict[str, str]:
     shutil.copy(HERE / "programs/ts_server.mjs", typescript)
     fastmcp = peers.python_with(peers.FASTMCP)
     return {
-        "ours": f"{python} {server}",
-        "handlers": f"env HANDLERS=1 {python} {server}",
-        PEER: f"{python} {HERE / 'programs/sdk_server.py'}",
+        TOOLS: f"{python} {server}",
+        HANDLERS: f"env HANDLERS=1 {python} {server}",
+        PYTHON: f"{python} {HERE / 'programs/sdk_server.py'}",
         TYPESCRIPT: f"{node.node()} {typescript}",
         FASTMCP: f"{fastmcp} {HERE / 'programs/fastmcp_server.py'}",
         FLOOR: f"{python} {HERE / 'programs/floor_server.py'}",
@@ -50,37 +88,52 @@ def servers() -> dict[str, str]:
 
 def measure() -> Iterator[Row]:
     commands = servers()
-    for date in "2024-11-05", "2025-11-25", "2026-07-28":
-        # FastMCP is slow to time, and the floor is the same in each revision.
-        further = [FASTMCP, FLOOR] if date == "2026-07-28" else []
-        others = [PEER, TYPESCRIPT, *further]
-        sides = ["ours", "handlers", *others]
-        rounds = [
-            {name: wire.measure(commands[name], date, name != FLOOR) for name in sides}
-            for _ in range(3)
-        ]
-        for figure, (what, targets) in FIGURES.items():
-            costs = {
-                name: cost(figure, statistics.median(r[name][figure] for r in rounds))
-                for name in sides
-                if figure in rounds[0][name]
+    # FastMCP is slow to time, and the floor is the same in each revision.
+    sides = [
+        (name, date)
+        for date in DATES
+        for name in commands
+        if date == DATES[0] or name not in (FASTMCP, FLOOR)
+    ]
+    starts = {
+        s: partial(Peer.first_result, commands[s[0]], s[1])
+        for s in sides
+        if s[0] != HANDLERS
+    }
+    targets = {PYTHON: 2.5, TYPESCRIPT: 1, FLOOR: None, FASTMCP: 1}
+    yield from _rows("first result", in_turns(7, starts), TOOLS, targets)
+    with ExitStack() as stack:
+        running = {}
+        for name, date in sides:
+            running[name, date] = peer = stack.enter_context(
+                closing(Peer(commands[name], date))
+            )
+            peer.echo(3000, 50, 20)  # lets a JIT warm up
+        memory = {side: peer.resident_mb() for side, peer in running.items()}
+        targets = {PYTHON: 1 / 0.65, TYPESCRIPT: None, FLOOR: None, FASTMCP: 1}
+        yield from _rows("memory", memory, TOOLS, targets, "MB")
+        for what, (job, ours, targets) in WORKLOADS.items():
+            jobs = {
+                side: partial(job, peer)
+                for side, peer in running.items()
+                if side[0] in (ours, *targets)
             }
-            title, unit = f"stdio {date}: {what}", "MB" * figure.endswith("_mb")
-            for peer in filter(costs.__contains__, others):
-                target = targets.get(peer, 1 if peer == FASTMCP else None)
-                yield Row(title, costs["ours"], peer, costs[peer], target, unit)
-            if figure.startswith(("pipelined", "list")):
-                title += ", plain handlers"
-                yield Row(title, costs["handlers"], PEER, costs[PEER])
-    python, server = commands["ours"].split()
-    loop = shutil.copy(HERE / "programs/client_loop.py", WORK)
-    for what, at_once in ("serial call", 1), ("call, 50 at once", 50):
+            yield from _rows(what, in_turns(9, jobs), ours, targets)
 
-        def client(side: str, at_once: int = at_once) -> float:
-            return float(peers.run(python, loop, side, at_once, python, server))
 
-        times = in_turns(3, ours=partial(client, "ours"), sdk=partial(client, "sdk"))
-        yield Row(f"stdio client: {what}", times["ours"], PEER, times["sdk"], 3)
-        if at_once == 1:
-            blocking = in_turns(3, ours=partial(client, "blocking"))["ours"]
-            yield Row("stdio client: blocking call", blocking, PEER, times["sdk"], 1)
+def _rows(
+    what: str,
+    costs: dict[tuple[str, str], float],
+    ours: str,
+    targets: dict[str, float | None],
+    unit: str = "",
+) -> Iterator[Row]:
+    for date in DATES:
+        row = partial(Row, f"stdio {date}: {what}", costs[ours, date], unit=unit)
+        for peer, target in targets.items():
+            if (peer, date) in costs:
+                yield row(peer, costs[peer, date], target)
+        if date != DATES[0] and not unit:
+            yield row(
+                "untranslated", costs[ours, DATES[0]], 0.7 if "call" in what else None
+            )

@@ -10,6 +10,7 @@ from typing import Any
 from tests.support import peers
 
 from .commands import DATE, published
+from .everything import recording
 from .harness import HERE, MCPGEN, WORK, Row, in_turns, timed
 
 WHOLE, SAMPLE = 100_000_000, 2_000_000
@@ -65,6 +66,17 @@ def record(size: int) -> Path:
     return path
 
 
+def repeated(recording: Path, size: int) -> Path:
+    """Write the server's link of a recording again and again, as new connections."""
+    header, *lines = recording.read_text(encoding="utf-8").splitlines(keepends=True)
+    session = "".join(line for line in lines if '"server-1","sender"' in line)
+    copies = range(size // len(session))
+    path = WORK / f"repeated-{size}.jsonl"
+    text = "".join(session.replace('"server-1"', f'"server-{n}"') for n in copies)
+    path.write_text(header + text, encoding="utf-8")
+    return path
+
+
 def peak_megabytes(path: Path) -> float:
     # A child's peak starts at its parent's size, so the parent must be a small one.
     launcher = (
@@ -81,10 +93,22 @@ def measure() -> Iterator[Row]:
     peer = sys.executable, HERE / "programs/jsonschema_loop.py", published(DATE), sample
     times = in_turns(
         3,
-        ours=lambda: timed(MCPGEN, "validate", whole, "--fail-on", "any"),
-        theirs=lambda: float(peers.run(*peer)) * WHOLE / SAMPLE,
+        {
+            "ours": lambda: timed(MCPGEN, "validate", whole, "--fail-on", "any"),
+            "theirs": lambda: float(peers.run(*peer)) * WHOLE / SAMPLE,
+        },
     )
     yield Row("validate 100 MB", times["ours"], "jsonschema", times["theirs"], 5)
+    real = repeated(recording(), SAMPLE * 10), repeated(recording(), SAMPLE)
+    times = in_turns(
+        3,
+        {
+            "ours": lambda: timed(MCPGEN, "validate", real[0]),
+            "theirs": lambda: float(peers.run(*peer[:-1], real[1])) * 10,
+        },
+    )
+    what = "validate 20 MB of server-everything"
+    yield Row(what, times["ours"], "jsonschema", times["theirs"], 1)
     large, small = peak_megabytes(whole), peak_megabytes(sample)
     yield Row(
         "validate 100 MB, peak memory", large, "itself on 2 MB", small, 0.95, "MB"

@@ -5,6 +5,7 @@ lifecycle, revisions, limits, cancellation or errors.
 """
 
 import asyncio
+import fcntl
 import os
 import sys
 from typing import Any, Literal
@@ -62,6 +63,9 @@ class Server(asyncio.Protocol):
 
 
 async def main() -> None:
+    bytes(8 << 20)  # as in runtime/connection.py and runtime/lines.py
+    for pipe in 0, 1:
+        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << 20)
     await asyncio.get_running_loop().connect_read_pipe(Server, sys.stdin)
     await asyncio.Event().wait()
 
