@@ -6,7 +6,8 @@ from typing import Any
 
 from . import bundled
 from .errors import ToolError
-from .sources import Request, read_toml
+from .files import read_toml
+from .sources import Request
 
 _SETTINGS = {
     "revisions": (list, "a list of strings"),

@@ -1,17 +1,16 @@
 """Where a schema comes from: the tool itself, a file, a URL or `upstream:NAME`."""
 
 import datetime
-import json
 import os
 import re
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 from urllib.parse import quote, urlsplit
 
 from . import __version__, bundled
 from .errors import ToolError
+from .files import decode_text, parse_json
 
 LARGEST = 16 << 20
 UPSTREAM = (
@@ -101,46 +100,6 @@ class Request:
         if len(data) > LARGEST:
             raise ToolError(f"{self.label} is larger than {LARGEST >> 20} MiB")
         return Source(self.date, self.label, decode_text(data, self.label))
-
-
-def decode_text(data: bytes, label: object) -> str:
-    """Return a user's file as text, without a byte order mark or CRLF."""
-    try:
-        return data.decode("utf-8-sig").replace("\r\n", "\n")
-    except UnicodeDecodeError as error:
-        raise ToolError(f"{label} is not UTF-8 at byte {error.start}") from None
-
-
-def existing_text(path: Path) -> str:
-    """Return the text of a file that is about to be replaced, if there is one."""
-    if path.exists() and not path.is_file():
-        raise ToolError(f"{path} is not a file")
-    return decode_text(path.read_bytes(), path) if path.exists() else ""
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(decode_text(path.read_bytes(), path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise ToolError(f"{path}: broken TOML: {error}") from None
-
-
-def parse_json(text: str) -> Any:
-    def refuse(constant: str) -> NoReturn:
-        raise ValueError(f"{constant} is not a number")
-
-    def finite(number: str) -> float:
-        value = float(number)
-        if abs(value) == float("inf"):
-            refuse(number)
-        return int(value) if value.is_integer() and abs(value) < 2**53 else value
-
-    try:
-        return json.loads(text, parse_constant=refuse, parse_float=finite)
-    except ValueError as error:
-        raise ToolError(f"broken JSON: {error}") from None
-    except RecursionError:
-        raise ToolError("its JSON is nested too deeply") from None
 
 
 def _is_date(text: str) -> bool:

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 from .. import __version__, bundled
 from ..errors import ToolError
+from ..files import decode_text
 from ..options import Options
-from ..sources import Source, decode_text
+from ..sources import Source
 from ..text import code, counted
 from ..vendoring.drift import diff_lines, find_drift
 from ..vendoring.folder import Folder

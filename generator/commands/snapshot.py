@@ -12,6 +12,7 @@ from .. import __version__, bundled
 from .. import generated as mcp
 from ..diffing.snapshots import snapshot_changes
 from ..errors import ToolError
+from ..files import existing_text, write_atomically
 from ..reading.revision import load_bundled
 from ..runtime.errors import METHOD_NOT_FOUND
 from ..shapes import Boolean, Definitions, Object, Ref, Shape, resolve
@@ -25,9 +26,8 @@ from ..snapshots import (
     is_snapshot,
     read_snapshot,
 )
-from ..sources import LARGEST, Request, Source, existing_text
+from ..sources import LARGEST, Request, Source
 from ..text import code, counted, listed, printable
-from ..vendoring.folder import write_atomically
 from .diff import Reporting, report
 
 MOST_PAGES = 10_000

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import ToolError
-from ..sources import read_toml
+from ..files import read_toml
 from .findings import Finding
 from .rules import RULES
 

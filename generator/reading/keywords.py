@@ -39,6 +39,7 @@ _DIALECTS = {
 _TYPES = ("string", "number", "integer", "boolean", "object", "array", "null")
 _NUMBER = (int, float)
 _COUNTS = ("minLength", "maxLength", "minItems", "maxItems")
+_SPELLED_IN_CODE = ("const", "enum", "pattern", "properties", "required")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _VALUES: dict[str, tuple[tuple[type, ...], str]] = {
     "$ref": ((str,), "a string"),
@@ -191,23 +192,7 @@ class Reader:
         description = node.get("description")
         if self._ref_stands_alone and "$ref" in node:
             node = {"$ref": node["$ref"]}
-        for keyword in node.keys() & _VALUES.keys():
-            if type(node[keyword]) not in _VALUES[keyword][0]:
-                raise ToolError(f"{pointer}/{keyword} must be {_VALUES[keyword][1]}")
-
-        for keyword in node.keys() & _COUNTS:
-            if not 0 <= node[keyword] < 2**63:
-                raise ToolError(f"{pointer}/{keyword} is out of range")
-        for keyword in node.keys() & {
-            "const",
-            "enum",
-            "pattern",
-            "properties",
-            "required",
-        }:
-            spelled = [*node[keyword]] if keyword == "properties" else node[keyword]
-            if _SURROGATE.search(json.dumps(spelled, ensure_ascii=False)):
-                raise ToolError(f"{pointer}/{keyword} holds a lone surrogate")
+        _check_values(node, pointer)
 
         def inner(*keys: str | int) -> Shape:
             child, where = node, pointer
@@ -232,7 +217,7 @@ class Reader:
         if unread:
             self._unread += [f"{pointer}/{keyword}" for keyword in unread]
             kept = [*unread, *(key for key in _COMPANIONS if key in node)]
-            kept += node.keys() - known.keys()
+            kept += [key for key in node if key not in known]
             shape = Unread(shape, {keyword: node[keyword] for keyword in kept})
         if isinstance(description, str):
             return replace(shape, description=description)
@@ -289,6 +274,19 @@ class Reader:
             words = [step for step in target.split("/") if step not in steps]
             self._name(target, "".join(w[:1].upper() + w[1:] for w in words) or "Root")
         return Ref(self.names[target])
+
+
+def _check_values(node: dict[str, Any], pointer: str) -> None:
+    """Refuse the first keyword whose value is of no use."""
+    for keyword, value in node.items():
+        if keyword in _VALUES and type(value) not in _VALUES[keyword][0]:
+            raise ToolError(f"{pointer}/{keyword} must be {_VALUES[keyword][1]}")
+        if keyword in _COUNTS and not 0 <= value < 2**63:
+            raise ToolError(f"{pointer}/{keyword} is out of range")
+        if keyword in _SPELLED_IN_CODE:
+            spelled = [*value] if keyword == "properties" else value
+            if _SURROGATE.search(json.dumps(spelled, ensure_ascii=False)):
+                raise ToolError(f"{pointer}/{keyword} holds a lone surrogate")
 
 
 def _shapeless(node: dict[str, Any], pointer: str) -> list[str]:

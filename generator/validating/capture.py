@@ -1,6 +1,7 @@
 """Reads a recording, or plain messages one to a line."""
 
 import codecs
+import json
 from collections.abc import Iterable, Iterator
 from enum import Enum
 from itertools import chain
@@ -28,13 +29,7 @@ class Capture:
     def __init__(self, stream: Iterable[bytes], path: str | None) -> None:
         self.path = path
         self.name = path or "standard input"
-        lines = (
-            (number, line.removeprefix(codecs.BOM_UTF8))
-            for number, line in enumerate(stream, 1)
-        )
-        self._lines: Iterator[tuple[int, bytes]] = (
-            (number, line) for number, line in lines if line and not line.isspace()
-        )
+        self._lines = _numbered(_utf8_lines(iter(stream)))
         first = next(self._lines, None)
         if first is None:
             raise ToolError(f"{self.name} holds no messages")
@@ -43,8 +38,6 @@ class Capture:
             self._lines = chain([first], self._lines)
 
     def _is_header(self, line: bytes) -> bool:
-        if line.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            raise ToolError(f"{self.name} is UTF-16: save it as UTF-8")
         data = _read(line)
         if not isinstance(data, dict) or "jsonrpc" in data:
             return False
@@ -99,13 +92,39 @@ class Capture:
         return ToolError(f"{self.name}:{number}: {reason}")
 
 
+def _utf8_lines(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """Take a file that is split at each byte 0x0A, which in UTF-16 ends no line."""
+    first = next(pieces, b"")
+    pieces = chain([first], pieces)
+    encoding = json.detect_encoding(first)
+    if not encoding.startswith("utf-16"):
+        yield from pieces
+        return
+    rest = ""
+    for text in codecs.iterdecode(pieces, encoding, "replace"):
+        *whole, rest = (rest + text).split("\n")
+        yield from (f"{line}\n".encode() for line in whole)
+    yield rest.encode()
+
+
+def _numbered(lines: Iterator[bytes]) -> Iterator[tuple[int, bytes]]:
+    """Yield the lines that are not blank. Joined files have a mark at each start."""
+    for number, line in enumerate(lines, 1):
+        line = line.removeprefix(codecs.BOM_UTF8)
+        if line and not line.isspace():
+            yield number, line
+
+
 def _read(line: bytes) -> Any:
     try:
         return parse(line)
     except ProtocolError as error:
-        if "EOF while parsing" in error.message and not line.endswith(b"\n"):
+        if "EOF while parsing" not in error.message:
+            reason = error.message.partition(": ")[2].replace("line 1 ", "").rstrip(".")
+        elif line.endswith(b"\n"):
+            reason = "a message must be whole on one line"
+        else:
             return _CUT_SHORT
-        reason = error.message.partition(": ")[2].replace("line 1 ", "").rstrip(".")
         return _not_json(line.decode(errors="backslashreplace"), f" ({reason})")
 
 

@@ -4,6 +4,7 @@ Before it touches a file, a build lists in the manifest every content that its f
 have on the way. So whenever it is killed, the next build knows them for its own.
 """
 
+import codecs
 import os
 from collections.abc import Mapping
 from contextlib import suppress
@@ -11,9 +12,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..errors import ToolError
+from ..files import PARTIAL, drop_bytecode, write_atomically
 from .manifest import BANNER, NAME, Manifest, digest
-
-_PARTIAL = ".mcpgen-partial"
 
 
 class Folder:
@@ -23,11 +23,12 @@ class Folder:
         self._known = manifest.hashes() if manifest else {}
 
     def read(self, path: str) -> bytes | None:
-        """Return a file's content with LF line ends, or None if it is not there."""
+        """Return a file without a byte order mark or CRLF, or None if it is absent."""
         try:
-            return (self.root / path).read_bytes().replace(b"\r\n", b"\n")
+            content = (self.root / path).read_bytes()
         except FileNotFoundError:
             return None
+        return content.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
 
     def is_untouched(self, path: str) -> bool:
         """Say whether a file is there, just as a build left it."""
@@ -53,7 +54,7 @@ class Folder:
         return sorted(found - wanted.keys())
 
     def _is_partial(self, path: str) -> bool:
-        whole = path.removesuffix(_PARTIAL)
+        whole = path.removesuffix(PARTIAL)
         return whole != path and (whole in self._known or whole == NAME)
 
     def write(self, files: Mapping[str, str], manifest: Manifest, force: bool) -> None:
@@ -127,24 +128,8 @@ class Folder:
     def _remove(self, path: str) -> None:
         target = self.root / path
         target.unlink(missing_ok=True)
-        _drop_bytecode(target)
+        drop_bytecode(target)
         # An empty folder would still import, as a namespace package.
         for folder in (target.parent / "__pycache__", target.parent):
             with suppress(OSError):
                 folder.rmdir()
-
-
-def write_atomically(target: Path, text: str) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(target.name + _PARTIAL)
-    partial.unlink(missing_ok=True)
-    partial.write_bytes(text.encode())
-    partial.replace(target)
-    _drop_bytecode(target)
-
-
-def _drop_bytecode(source: Path) -> None:
-    """Python trusts bytecode whose source has the same size and second."""
-    if source.suffix == ".py":
-        for compiled in source.parent.glob(f"__pycache__/{source.stem}.*.pyc"):
-            compiled.unlink()

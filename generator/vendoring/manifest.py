@@ -10,8 +10,9 @@ from typing import Any
 
 from .. import __version__, bundled
 from ..errors import ToolError
+from ..files import decode_text, parse_json
 from ..options import Options
-from ..sources import Source, decode_text
+from ..sources import Source
 
 NAME = "mcpgen.json"
 FORMAT = 1
@@ -100,15 +101,21 @@ def read_manifest(folder: Path) -> Manifest | None:
     if not path.exists():
         return None
     try:
-        data = json.loads(decode_text(path.read_bytes(), path))
+        data = parse_json(decode_text(path.read_bytes(), path))
         stated = data.pop("format")
         if stated <= FORMAT:
             return _checked(Manifest(**data))
-    except (ToolError, ValueError, LookupError, TypeError, AttributeError):
-        raise DamagedManifest(
-            f"{path} is damaged: restore it, or build with --force"
-        ) from None
+    except ToolError as error:
+        raise _damaged(path, str(error).removeprefix(f"{path}: ")) from None
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise _damaged(path, "a member is missing, unknown or wrong") from None
     raise ToolError(f"{path} has format {stated}: upgrade mcpgen to read it")
+
+
+def _damaged(path: Path, cause: str) -> DamagedManifest:
+    return DamagedManifest(
+        f"{path} is damaged ({cause}): restore it, or build with --force"
+    )
 
 
 def _checked(manifest: Manifest) -> Manifest:

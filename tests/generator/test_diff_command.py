@@ -69,7 +69,8 @@ def test_role_and_method_narrow_the_findings():
     assert "tools/cal" in mcpgen("diff", *STEP, "--method", "tools/cal", status=2)
 
 
-def test_the_ignore_file():
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_the_ignore_file(encoding):
     entries = [
         ("batches-removed", "*"),
         ("arm-added", "ContentBlock"),
@@ -80,7 +81,7 @@ def test_the_ignore_file():
         f'[[ignore]]\r\nrule = "{r}"\r\npath = "{p}"\r\nreason = "Grüße"\r\n'
         for r, p in entries
     )
-    Path("ignore.toml").write_text("\ufeff" + text, encoding="utf-8")
+    Path("ignore.toml").write_bytes(text.encode(encoding))
     said = mcpgen("diff", *STEP, "--ignore", "ignore.toml")
     assert re.findall("unused entry: (.*)", said) == ["arm-added at Gone"]
     assert "PromptReference, Resource and ResourceTemplate)" in " ".join(said.split())

@@ -123,8 +123,9 @@ def test_a_file_gives_the_same_package_however_it_was_saved():
     build_new(document)
     text = "\ufeff\r\n" + json.dumps(document, indent="\t", ensure_ascii=False)
     text = text.replace('"maxItems": 100', '"maxItems": 100.0')
-    Path("other.json").write_bytes(text.replace("\n", "\r\n").encode())
-    mcpgen("build", "--revision", f"{NEW}=other.json", "--check")
+    for encoding in "utf-8", "utf-16-le", "utf-16-be":
+        Path("other.json").write_text(text, encoding, newline="\r\n")
+        mcpgen("build", "--revision", f"{NEW}=other.json", "--check")
 
 
 @pytest.mark.parametrize(
@@ -145,8 +146,8 @@ def test_a_bad_revision(revision, words):
     ("content", "words"),
     [
         (b'{"a":\n}', "schema.json: broken JSON: Expecting value: line 2 column 1"),
-        (b'{"a": NaN}', "NaN is not a number"),
-        (b"\xff", "not UTF-8"),
+        (b'{"NaN":\n NaN}', "NaN is not a number: line 2 column 2"),
+        ('{\n"thé": 1}'.encode("cp1252"), "schema.json: line 2 is not UTF-8"),
         (b"[" * 100_000, "nested too deeply"),
         (b" " * (17 << 20), "larger than 16 MiB"),
         (b"[]", "not a JSON Schema"),
@@ -207,3 +208,10 @@ def ref(name):
 )
 def test_a_bad_schema(definitions, words):
     assert words in build_new(with_definitions(definitions), status=2)
+
+
+def test_of_two_faults_the_first_is_named():
+    keywords = ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"]
+    for order in keywords, keywords[::-1]:
+        document = with_definitions({"A": dict.fromkeys(order, "1")})
+        assert f"A/{order[0]} must be a number" in build_new(document, status=2)

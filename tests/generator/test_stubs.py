@@ -276,6 +276,15 @@ def test_check_and_what_may_be_overwritten():
         assert out.read_text() == text
 
 
+def test_a_snapshot_may_be_utf_16_but_not_the_module():
+    snapshot, out = Path(save(document(tool("a")))), Path("tools.py")
+    mcpgen(*COMMAND)
+    snapshot.write_text(snapshot.read_text(), "utf-16")
+    assert "up to date" in mcpgen(*COMMAND, "--check")
+    out.write_text(out.read_text(), "utf-16")  # Python cannot import it
+    assert "is not UTF-8" in mcpgen(*COMMAND, "--check", status=2)
+
+
 @pytest.mark.parametrize("name", ["a/b", "a;import os", "a.class", "", "a\n"])
 def test_the_bindings_must_be_a_name_to_import(name):
     file = save(document())

@@ -383,11 +383,24 @@ def test_a_line_before_the_header_is_refused():
 
 
 @pytest.mark.parametrize(("write", "line"), [(plain, 9), (recording, 11)])
-def test_bom_crlf_and_blank_lines_change_only_the_line_number(write, line):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_encoding_and_blank_lines_change_only_the_line_number(write, line, encoding):
     text = "\ufeff" + write(opening(R1) + call(AUDIO)).replace("\n", "\r\n \r\n")
-    assert [f[:2] for f in brief(text.encode())] == [
+    text = text.replace("kettle", "上")  # in UTF-16, one of its bytes is a line feed
+    assert [f[:2] for f in brief(text.encode(encoding))] == [
         ("content-from-another-revision", line)
     ]
+
+
+def test_utf_16_that_ends_inside_a_character_is_cut_short():
+    Path("in.jsonl").write_bytes(plain(opening()).encode("utf-16")[:-21])
+    assert "in.jsonl:3: warning cut-short" in mcpgen("validate", "in.jsonl")
+
+
+def test_a_message_spread_over_lines_is_called_that():
+    text = json.dumps(PING[0][1], indent=2)
+    said = mcpgen("validate", "-", input=text, status=1)
+    assert "a message must be whole on one line" in said.splitlines()[1]
 
 
 @pytest.mark.parametrize(
@@ -404,7 +417,6 @@ def test_bom_crlf_and_blank_lines_change_only_the_line_number(write, line):
         (f"{HEADER}\nnull!\n".encode(), "in.jsonl:2: This is not JSON"),
         (recording(PING).replace("message", "m").encode(), "a message or a text"),
         (records(PING)[0].encode(), "lacks its first line"),
-        (plain(PING).encode("utf-16"), "is UTF-16"),
     ],
 )
 def test_what_cannot_be_read_exits_2(content, complaint):

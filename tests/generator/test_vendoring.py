@@ -63,6 +63,12 @@ def test_crlf_bytecode_and_notes_are_not_drift(package):
     assert [path.read_text() for path in package.glob("NOTES.*")] == ["ours", "ours"]
 
 
+def test_the_marks_of_a_windows_editor_are_not_drift():
+    MODELS.write_text(MODELS.read_text("utf-8"), "utf-8-sig")
+    MANIFEST.write_text(MANIFEST.read_text(), "utf-16")
+    assert "up to date" in mcpgen("build", *OLD, "--check")
+
+
 def test_an_edit_is_shown_and_never_lost():
     MODELS.write_text(MODELS.read_text() + "mine = 1\n")
     said = drift()
@@ -122,9 +128,18 @@ def test_a_later_format_is_left_alone():
     assert "upgrade mcpgen" in mcpgen("build", *OLD, "--force", status=2)
 
 
-def test_a_damaged_manifest_needs_force():
-    MANIFEST.write_text("<<<<<<< HEAD\n")
-    assert "damaged" in drift()
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("{\n<<<<<<< HEAD\n", "line 2"),
+        ('{"format": NaN}', "NaN is not a number"),
+        ("[" * 100_000, "nested too deeply"),
+    ],
+    ids=["conflict", "nan", "deep"],
+)
+def test_a_damaged_manifest_needs_force(text, cause):
+    MANIFEST.write_text(text)
+    assert cause in drift()
     assert "damaged" in mcpgen("build", *OTHER, status=2)
     mcpgen("build", *OTHER, "--force")
     mcpgen("build", *OTHER, "--check")
