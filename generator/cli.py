@@ -258,14 +258,14 @@ def snapshot(
     from .commands import snapshot as work
     from .commands.diff import Reporting
 
-    target, wanted = reach(url, command, access), Reporting(**reporting)
+    target = reach(url, command, access)
     if not check:
         # A gate that lacks its --check would overwrite the snapshot, and pass.
         source_of = click.get_current_context().get_parameter_source
         if any(source_of(n) is ParameterSource.COMMANDLINE for n in reporting):
             raise ToolError("--format, --fail-on and --ignore need --check")
         work.write(target, out, say)
-    elif not work.check(target, out, wanted):
+    elif not work.check(target, out, Reporting(**reporting)):
         raise SystemExit(1)
 
 

@@ -19,12 +19,11 @@ MODEL_ATTRIBUTES = frozenset("""
 """What a field may not be called: pydantic's own names, and builtins in annotations."""
 
 PACKAGE_NAMES = frozenset("""
-    Field Final Literal Optional TypeAlias TypeAliasType Union bool dict list str Callable Callback EXTENSION Extension Handler IDENTIFIER Mapping
-    AnyError FromEnvelope ExactLiteral
-    Integer Json MISSING Model MostSpecific Number ReadAsFirst needs_one_of raised_to
-    AnyResult CODEC Codec Envelopes METHODS Message Method REVISION decode encode models
-    CATALOG REVISIONS
-    typing
+    AnyError AnyResult CATALOG CODEC Callable Callback Codec EXTENSION Envelopes
+    ExactLiteral Extension Field Final FromEnvelope Handler IDENTIFIER Integer Json
+    Literal METHODS Mapping Message Method MostSpecific Number Optional REVISION
+    REVISIONS ReadAsFirst TypeAlias TypeAliasType Union bool decode dict encode list
+    models needs_one_of raised_to str typing
 """.split())
 PACKAGE_NAMES |= frozenset(" ".join(EXPORTS.values()).split())
 """What a definition may not be called: the names that a package uses itself."""
@@ -59,16 +58,15 @@ def unique(name: str, taken: Collection[str]) -> str:
     return name
 
 
+def _class_name(name: str) -> str:
+    if name.isascii() and name.isidentifier() and not name.startswith("_"):
+        return name
+    return _identifier(pascal_case(name), "Definition")
+
+
 def class_names(definitions: Iterable[str]) -> dict[str, str]:
     """Return the Python name of each definition: its own, wherever Python allows."""
-    wanted = {
-        name: (
-            name
-            if name.isascii() and name.isidentifier() and not name.startswith("_")
-            else _identifier(pascal_case(name), "Definition")
-        )
-        for name in definitions
-    }
+    wanted = {name: _class_name(name) for name in definitions}
     names: dict[str, str] = {}
     taken = set(PACKAGE_NAMES)
     for name in sorted(wanted, key=lambda name: wanted[name] != name):

@@ -29,7 +29,7 @@ class Options:
 
     @property
     def requests(self) -> dict[str, Request]:
-        """Every schema to read, by the name under which a download of it is saved."""
+        """Every schema to read, by slot: the name under which a download is saved."""
         numbered = {f"extension-{n}": r for n, r in enumerate(self.extensions, 1)}
         return self.revisions | numbered
 
@@ -43,10 +43,10 @@ def choose_options(
 ) -> Options:
     """Fill in what the command line left open, from the project and the defaults."""
     root, settings = _project_settings()
-    requests = [Request.parse(text) for text in revisions] or [
-        _anchored(Request.parse(text), root)
-        for text in settings.get("revisions", bundled.dates())
-    ]
+    requests = [Request.parse(text) for text in revisions]
+    if not requests:
+        stated = settings.get("revisions", bundled.dates())
+        requests = [_anchored(Request.parse(text), root) for text in stated]
     by_date: dict[str, Request] = {}
     for request in sorted(requests, key=lambda request: str(request.date)):
         if by_date.setdefault(str(request.date), request) != request:
@@ -54,17 +54,14 @@ def choose_options(
     api = api or settings.get("api") or max(by_date)
     if api not in by_date:
         raise ToolError(f"--api {api} is not among the revisions: {', '.join(by_date)}")
-    return Options(
-        by_date,
-        [Request(None, text) for text in extensions]
-        or [
-            _anchored(Request(None, text), root)
-            for text in settings.get("extensions", [])
-        ],
-        api,
-        out or root / settings.get("out", "mcp_bindings"),
-        settings.get("models-only", False) if models_only is None else models_only,
-    )
+    added = [Request(None, text) for text in extensions]
+    if not added:
+        stated = settings.get("extensions", [])
+        added = [_anchored(Request(None, text), root) for text in stated]
+    if models_only is None:
+        models_only = bool(settings.get("models-only"))
+    out = out or root / settings.get("out", "mcp_bindings")
+    return Options(by_date, added, api, out, models_only)
 
 
 def _anchored(request: Request, root: Path) -> Request:

@@ -88,6 +88,10 @@ class Object(Shape):
     needs_one_of: tuple[tuple[str, ...], ...] = ()
     """Groups of optional members, of each of which at least one must be present."""
 
+    @property
+    def required(self) -> list[str]:
+        return [name for name, member in self.members.items() if member.required]
+
     def shape_of(self, name: str) -> Shape:
         return self.members[name].shape if name in self.members else self.extra
 
@@ -156,6 +160,13 @@ def resolve(shape: Shape, definitions: Definitions) -> Shape:
     return shape
 
 
+def last_reference(shape: Ref, definitions: Definitions) -> Ref:
+    """Follow second names to the reference whose definition says something itself."""
+    while isinstance(target := definitions[shape.name], Ref):
+        shape = target
+    return shape
+
+
 def arms_of(shape: Shape, definitions: Definitions) -> list[Shape]:
     """List the alternatives of `shape` through nested unions. References stay."""
     arms: list[Shape] = []
@@ -175,19 +186,20 @@ def arms_of(shape: Shape, definitions: Definitions) -> list[Shape]:
     return arms
 
 
+def resolved_arms(shape: Shape, definitions: Definitions) -> list[Shape]:
+    """List the alternatives of `shape`, with references followed."""
+    return [resolve(arm, definitions) for arm in arms_of(shape, definitions)]
+
+
 def is_any_json(shape: Shape, definitions: Definitions) -> bool:
     """Say whether `shape` is a recursive way to spell "any value"."""
     if not isinstance(whole := resolve(shape, definitions), Union):
         return False
-    arms = [
-        map_children(
-            resolve(arm, definitions),
-            lambda _, child: (
-                ANYTHING if resolve(child, definitions) is whole else child
-            ),
-        )
-        for arm in arms_of(whole, definitions)
-    ]
+
+    def unrolled(_: Step, child: Shape) -> Shape:
+        return ANYTHING if resolve(child, definitions) is whole else child
+
+    arms = [map_children(arm, unrolled) for arm in resolved_arms(whole, definitions)]
     return all(kind in arms for kind in EVERY_KIND)
 
 
@@ -199,6 +211,12 @@ def constant_of(shape: Shape, name: str, definitions: Definitions) -> Scalar | N
         if isinstance(member, Enum) and len(member.choices) == 1:
             return member.values[0]
     return None
+
+
+def constants_of(shape: Object, definitions: Definitions) -> dict[str, Scalar]:
+    """Return the members that can have only one value, with that value."""
+    values = {name: constant_of(shape, name, definitions) for name in shape.members}
+    return {name: value for name, value in values.items() if value is not None}
 
 
 def map_children(shape: Shape, change: Callable[[Step, Shape], Shape]) -> Shape:
@@ -238,3 +256,20 @@ def walk(shape: Shape) -> Iterator[Shape]:
     yield shape
     for child in children(shape):
         yield from walk(child)
+
+
+def references(shape: Shape) -> list[str]:
+    """List the definitions that `shape` itself refers to."""
+    return [inner.name for inner in walk(shape) if isinstance(inner, Ref)]
+
+
+def reached(tops: Iterable[Shape], definitions: Definitions) -> dict[str, Shape]:
+    """Return the definitions that `tops` refer to, at any distance."""
+    found: dict[str, Shape] = {}
+    pending = list(tops)
+    for top in pending:
+        for name in references(top):
+            if name not in found:
+                found[name] = definitions[name]
+                pending.append(found[name])
+    return found

@@ -52,15 +52,14 @@ class Snapshot:
     entries: dict[Listing, dict[str, Entry]]
 
     def text(self) -> str:
-        document = {
+        document: dict[str, Any] = {
             _MARK: FORMAT,
             "revision": self.revision,
             "clientCapabilities": self.capabilities,
             "instructions": self.instructions,
-        } | {
-            listing.member: [entries[key] for key in sorted(entries)]
-            for listing, entries in self.entries.items()
         }
+        for listing, entries in self.entries.items():
+            document[listing.member] = [entries[key] for key in sorted(entries)]
         # ASCII alone, so that no character can hide from a reviewer.
         return json.dumps(document, indent=2, sort_keys=True) + "\n"
 
@@ -75,10 +74,8 @@ def is_snapshot(source: Source) -> bool:
 
 
 def read_snapshot(source: Source) -> Snapshot:
-    try:
+    with source.blamed():
         return _read(source.document())
-    except ToolError as error:
-        raise type(error)(f"{source.label}: {error}") from None
 
 
 def _read(document: Any) -> Snapshot:

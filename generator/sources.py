@@ -3,6 +3,8 @@
 import datetime
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,7 +25,7 @@ _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 
 @dataclass(frozen=True)
 class Source:
-    """The text of a schema."""
+    """The text of a schema or a snapshot."""
 
     date: str | None
     label: str
@@ -36,6 +38,16 @@ class Source:
 
     def document(self) -> Any:
         return parse_json(self.text)
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Name this source in any error of the work on it."""
+        try:
+            yield
+        except ToolError as error:
+            raise type(error)(f"{self.label}: {error}") from None
+        except RecursionError:
+            raise ToolError(f"{self.label}: its references nest too deeply") from None
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,10 @@
 """Keeps text from a schema or a peer inert wherever it is shown."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+
+Say = Callable[[str], None]
+"""Shows one line to the user."""
 
 _LONGEST_CODE = 200
 

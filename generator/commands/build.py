@@ -1,16 +1,15 @@
 """`mcpgen build`: write a package, or check that it is up to date."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from .. import __version__, bundled
+from .. import __version__
 from ..errors import ToolError
 from ..files import decode_text
 from ..options import Options
-from ..sources import Source
-from ..text import code, counted
+from ..sources import Request, Source
+from ..text import Say, counted
 from ..vendoring.drift import diff_lines, find_drift
 from ..vendoring.folder import Folder
 from ..vendoring.manifest import (
@@ -24,11 +23,7 @@ from ..vendoring.manifest import (
 from .collecting import uncollected
 
 if TYPE_CHECKING:
-    from ..reading.extension import Extension
     from ..reading.revision import Revision
-
-_TASKS = "io.modelcontextprotocol/tasks"
-Say = Callable[[str], None]
 
 
 def build(options: Options, say: Say, *, force: bool, refresh: bool) -> None:
@@ -41,9 +36,9 @@ def build(options: Options, say: Say, *, force: bool, refresh: bool) -> None:
         before = None
     folder = Folder(options.out, before)
     sources = {}
-    for date, request in options.requests.items():
-        saved = None if refresh else _saved_source(folder, options, date)
-        sources[date] = saved or request.fetch()
+    for slot, request in options.requests.items():
+        saved = None if refresh else _saved_source(folder, slot, request)
+        sources[slot] = saved or request.fetch()
         if request.url and not saved:
             say(f"Downloaded {request.label}.")
         elif request.location and not request.url and folder.owns(request.path):
@@ -76,57 +71,65 @@ def check(options: Options, say: Say, *, refresh: bool) -> bool:
             f"{options.out} was built by mcpgen {before.version}; this is {__version__}."
         )
     sources = {}
-    for date, request in options.requests.items():
+    for slot, request in options.requests.items():
         offline = request.url is not None and not refresh
-        source = _saved_source(folder, options, date) if offline else request.fetch()
+        source = _saved_source(folder, slot, request) if offline else request.fetch()
         if source is None:
             say(f"{options.out} has no unedited copy of {request.label}.")
-            say(f"Restore {_saved_path(date)}, or run `mcpgen build --force`.")
+            say(f"Restore {_saved_path(slot)}, or run `mcpgen build --force`.")
             return False
-        sources[date] = source
+        sources[slot] = source
     inputs = describe_inputs(options, sources)
     if _is_current(folder, inputs):
         say(f"{options.out} is up to date.")
         return True
     files, manifest = _render(options, sources, inputs, lambda _: None)
     files[NAME] = manifest.text()
-    drift = find_drift(folder, files)
-    say(f"{options.out} is out of date in {counted(len(drift), 'file')}.")
-    foreign = [
-        p
-        for p, how in drift.items()
-        if how == "left over" and not folder.is_recorded(p)
-    ]
-    if foreign:
-        say(f"Move these out, as no build will: {', '.join(foreign)}")
-    if len(foreign) < len(drift):
-        flags = " --refresh" * refresh + " --force" * ("edited" in drift.values())
-        say(f"To mend it, run `mcpgen build{flags}`.")
-    if before and before.unfinished is not None:
-        say("Its last build did not finish.")
-    elif before and _flags(before) != _flags(manifest):
-        say(f"It was built with: {_flags(before)}")
-        say(f"This check is for: {_flags(manifest)}")
-    for path, how in drift.items():
-        say(f"  {how}: {path}")
-    for path in drift if before else []:
-        for line in diff_lines(folder, path, files.get(path)):
-            say(line)
+    for line in _explain_drift(folder, files, manifest, refresh):
+        say(line)
     return False
 
 
-def _saved_path(date: str) -> str:
-    return f"schemas/{date}.json"
+def _explain_drift(
+    folder: Folder, files: dict[str, str], wanted: Manifest, refresh: bool
+) -> Iterator[str]:
+    drift = find_drift(folder, files)
+    yield f"{folder.root} is out of date in {counted(len(drift), 'file')}."
+    foreign = [p for p in drift if p not in files and not folder.is_recorded(p)]
+    if foreign:
+        yield f"Move these out, as no build will: {', '.join(foreign)}"
+    if len(foreign) < len(drift):
+        flags = " --refresh" * refresh + " --force" * ("edited" in drift.values())
+        yield f"To mend it, run `mcpgen build{flags}`."
+    before = folder.manifest
+    if before and before.unfinished is not None:
+        yield "Its last build did not finish."
+    elif before and _flags(before) != _flags(wanted):
+        yield f"It was built with: {_flags(before)}"
+        yield f"This check is for: {_flags(wanted)}"
+    for path, how in drift.items():
+        yield f"  {how}: {path}"
+    if before:
+        for path in drift:
+            content = folder.read(path)
+            text = None if content is None else content.decode(errors="replace")
+            yield from diff_lines(folder.root / path, text, files.get(path))
 
 
-def _saved_source(folder: Folder, options: Options, date: str) -> Source | None:
+def _saved_path(slot: str) -> str:
+    return f"schemas/{slot}.json"
+
+
+def _saved_source(folder: Folder, slot: str, request: Request) -> Source | None:
     """Return the copy that an earlier build saved of the same download."""
-    url, path = options.requests[date].url, _saved_path(date)
-    recorded = folder.manifest.schemas.get(date, {}) if folder.manifest else {}
-    if url and recorded.get("url") == digest(url) and folder.is_untouched(path):
-        text = decode_text(folder.read(path) or b"", path)
-        return Source(date, str(folder.root / path), text)
-    return None
+    if not (request.url and folder.manifest):
+        return None
+    path = _saved_path(slot)
+    same_url = folder.manifest.url_hash(slot) == digest(request.url)
+    if not (same_url and folder.is_untouched(path)):
+        return None
+    text = decode_text(folder.read(path) or b"", path)
+    return Source(request.date, str(folder.root / path), text)
 
 
 def _is_current(folder: Folder, inputs: Manifest) -> bool:
@@ -146,62 +149,41 @@ def _render(
 ) -> tuple[dict[str, str], Manifest]:
     with uncollected():
         # Importing these takes longer than all the rest of a check that finds no drift.
+        from ..reading.extension import load_extensions
         from ..reading.revision import load
 
-        revisions = [load(sources[date]) for date in options.revisions]
-        for revision in revisions:
-            label = sources[revision.date].label
-            if revision.unread:
-                raise ToolError(f"{label}: no model can honour {revision.unread[0]}")
-            for name, method in revision.methods.items():
-                if len(spellings := sorted({*method.spellings.values()})) > 1:
-                    raise ToolError(
-                        f"{label}: {' and '.join(spellings)} both define {name}"
-                    )
+        cores = [(load(sources[date]), sources[date]) for date in options.revisions]
+        for revision, source in cores:
+            with source.blamed():
+                _demand_buildable(revision)
             if revision.like != revision.date:
                 say(f"{revision.date} is new: it takes the errata of {revision.like}.")
             for erratum in revision.errata:
                 say(f"Applied an erratum to {revision.date}: {erratum}.")
+        others = [sources[slot] for slot in sources if slot not in options.revisions]
+        extensions = load_extensions(others, cores, with_tasks=not options.models_only)
 
         from ..emitting.package import render
 
-        files, unruled = render(
-            revisions, _extensions(options, sources, revisions), options
-        )
+        revisions = [revision for revision, _ in cores]
+        files, unruled = render(revisions, extensions, options)
         for difference in unruled:
             say(f"Translation has no rule, and will refuse, from {difference}.")
-    for date, request in options.requests.items():
+    for slot, request in options.requests.items():
         if request.url:
-            files[_saved_path(date)] = sources[date].text
+            files[_saved_path(slot)] = sources[slot].text
     files = dict(sorted(files.items()))
     hashes = {path: digest(text) for path, text in files.items()}
     return files, replace(inputs, files=hashes)
 
 
-def _extensions(
-    options: Options, sources: dict[str, Source], revisions: "list[Revision]"
-) -> "list[Extension]":
-    from ..reading.extension import Misfit, load_extension
-
-    cores = [(revision, sources[revision.date]) for revision in revisions]
-    found: dict[str, Extension] = {}
-    for slot in options.requests.keys() - options.revisions.keys():
-        extension = load_extension(sources[slot], cores)
-        if found.setdefault(extension.name, extension) is not extension:
-            raise ToolError(f"two extensions would both be called {extension.name}")
-    if "tasks" in found and found["tasks"].identifier != _TASKS:
-        raise ToolError(f"the name tasks is kept for {_TASKS}")
-    if "tasks" not in found and not options.models_only:
-        with suppress(Misfit):
-            text = bundled.text("schema/extensions/tasks.json")
-            found["tasks"] = load_extension(Source(None, "tasks", text), cores)
-    owners: dict[str, str] = {}
-    for name, extension in sorted(found.items()):
-        for method in extension.revision.methods:
-            if owners.setdefault(method, name) != name:
-                both = f"{owners[method]} and {name}"
-                raise ToolError(f"the extensions {both} both define {code(method)}")
-    return [found[name] for name in sorted(found)]
+def _demand_buildable(revision: "Revision") -> None:
+    """Refuse what `diff` can still compare, but no model can state."""
+    if revision.unread:
+        raise ToolError(f"no model can honour {revision.unread[0]}")
+    for name, method in revision.methods.items():
+        if len(spellings := sorted({*method.spellings.values()})) > 1:
+            raise ToolError(f"{' and '.join(spellings)} both define {name}")
 
 
 def _news(before: Manifest | None, after: Manifest) -> list[str]:
@@ -223,6 +205,7 @@ def _news(before: Manifest | None, after: Manifest) -> list[str]:
 
 def _flags(manifest: Manifest) -> str:
     flags = [f"--revision {date}" for date in manifest.revisions]
-    return " ".join(
-        [*flags, f"--api {manifest.api}", *["--models-only"] * manifest.models_only]
-    )
+    flags.append(f"--api {manifest.api}")
+    if manifest.models_only:
+        flags.append("--models-only")
+    return " ".join(flags)

@@ -27,6 +27,11 @@ class Reporting:
     fail_on: str = "breaking"
     ignore: Path | None = None
 
+    def keeps(self, finding: Finding) -> bool:
+        if self.role and finding.roles and self.role not in finding.roles:
+            return False
+        return not self.methods or not finding.methods.isdisjoint(self.methods)
+
 
 def diff(old: str, new: str, reporting: Reporting) -> bool:
     """Print the changes. Return whether they pass."""
@@ -54,10 +59,9 @@ def _diff_snapshots(title: str, sources: list[Source], reporting: Reporting) -> 
 def revision_changes(old: Revision, new: Revision) -> list[Finding]:
     wire = WireDiff(old, new)
     try:
-        findings = list(wire.findings())
-        return merge_repeats(
-            [*findings, *PythonDiff(old, new, wire.comparison).findings()]
-        )
+        findings = list(wire.findings())  # this fills the comparison
+        findings += PythonDiff(old, new, wire.comparison).findings()
+        return merge_repeats(findings)
     except RecursionError:
         raise ToolError("the schemas' required members nest too deeply") from None
 
@@ -65,12 +69,7 @@ def revision_changes(old: Revision, new: Revision) -> list[Finding]:
 def report(title: str, findings: list[Finding], reporting: Reporting) -> bool:
     entries = read_entries(reporting.ignore) if reporting.ignore else []
     findings, unused = sift(findings, entries)
-    findings = merge_causes(
-        finding
-        for finding in findings
-        if (not reporting.role or reporting.role in finding.roles or not finding.roles)
-        and (not reporting.methods or finding.methods & {*reporting.methods})
-    )
+    findings = merge_causes(filter(reporting.keeps, findings))
     for line in FORMATS[reporting.format](title, findings):
         click.echo(line)
     for entry in unused:

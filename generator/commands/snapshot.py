@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +26,7 @@ from ..snapshots import (
     read_snapshot,
 )
 from ..sources import LARGEST, Request, Source
-from ..text import code, counted, listed, printable
+from ..text import Say, code, counted, listed, printable
 from .diff import Reporting, report
 
 MOST_PAGES = 10_000
@@ -35,9 +34,7 @@ _MOST_SECONDS = 600
 _TOO_LARGE = f"the snapshot would be larger than {LARGEST >> 20} MiB"
 
 
-def write(
-    target: mcp.Command | mcp.Http, out: Path, say: Callable[[str], None]
-) -> None:
+def write(target: mcp.Command | mcp.Http, out: Path, say: Say) -> None:
     before = Source(None, str(out), existing_text(out))
     if before.text.strip():
         _refuse_loss(before)
@@ -78,7 +75,9 @@ def _every_capability() -> dict[str, Any]:
 
     def declare(into: dict[str, Any], shape: Shape, definitions: Definitions) -> None:
         shape = resolve(shape, definitions)
-        for name, member in shape.members.items() if isinstance(shape, Object) else ():
+        if not isinstance(shape, Object):
+            return
+        for name, member in shape.members.items():
             if isinstance(member.shape, Boolean):
                 into[name] = True
             else:
@@ -150,7 +149,8 @@ async def _list(client: mcp.Client, listing: Listing) -> dict[str, Entry]:
 
 async def _page(client: mcp.Client, listing: Listing, params: dict[str, Any]) -> Entry:
     """Ask for a page as it is on the wire: a typed call refuses all for one odd entry."""
-    session, empty = client.session, {listing.member: list[Entry]()}
+    session = client.session
+    empty: Entry = {listing.member: []}
     try:
         number = next(session.connection.ids)
         request = session.phrase(listing.lists, params, session.revision, number)

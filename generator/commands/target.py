@@ -75,7 +75,7 @@ def target_options(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def reach(
-    url: str | None, command: tuple[str, ...], access: Access | None = None
+    url: str | None, command: tuple[str, ...], access: Access
 ) -> "Command | Http":
     """Return the target. A child gets our environment and stderr, as it would the host's."""
     from .. import generated
@@ -84,7 +84,7 @@ def reach(
         raise ToolError("name the server once: with --url URL, or with -- COMMAND...")
     if url and not url.lower().startswith(("http://", "https://")):
         raise ToolError("--url must start with http:// or https://")
-    if access and access != Access():
+    if access != Access():
         return _protected(url, access)
     if url:
         return generated.Http(url)
@@ -124,7 +124,8 @@ def _header(option: str) -> tuple[str, str]:
 def _oauth(url: str, access: Access) -> "OAuth":
     from ..generated import BrowserLogin, OAuth, Registration, TokenFolder
 
-    client, registration = access.client_id, None
+    client = access.client_id
+    registration = None
     if client and access.issuer:
         registration = Registration(access.issuer, client, os.environ.get(SECRET))
     elif access.issuer or (client and not client.startswith("https://")):

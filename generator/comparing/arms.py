@@ -18,7 +18,7 @@ from ..shapes import (
     Shape,
     String,
     arms_of,
-    constant_of,
+    constants_of,
     resolve,
 )
 
@@ -66,11 +66,9 @@ def _traits(arm: Shape, definitions: Definitions) -> _Traits:
         kinds = frozenset(arms_by_kind(inside, definitions))
         return _Traits(frozenset(), kinds, kinds)
     assert isinstance(shape, Object)
-    tags = {(name, constant_of(shape, name, definitions)) for name in shape.members}
-    required = (name for name, member in shape.members.items() if member.required)
     return _Traits(
-        frozenset(tag for tag in tags if tag[1] is not None),
-        frozenset(required),
+        frozenset(constants_of(shape, definitions).items()),
+        frozenset(shape.required),
         frozenset(shape.members),
     )
 
@@ -100,9 +98,8 @@ def match_arms(
         for j, now in news.items():
             named = isinstance(old[i], Ref) and old[i] == new[j]
             clash = len(dict(was.tags | now.tags)) < len(was.tags | now.tags)
-            score = _overlap(was.required, now.required) + _overlap(
-                was.members, now.members
-            )
+            score = _overlap(was.required, now.required)
+            score += _overlap(was.members, now.members)
             same = resolve(old[i], definitions[0]) == resolve(new[j], definitions[1])
             if named or (not clash and (was.tags & now.tags or score >= 0.5)):
                 ranked.append((not same, clash, -score, not named, i, j))

@@ -11,13 +11,13 @@ from ..names import PACKAGE_NAMES, field_names, pascal_case, snake_case, unique
 from ..parallel import run_in_parallel
 from ..reading.inline import name_inline_shapes
 from ..reading.tools import read_tool_schema
-from ..shapes import ANYTHING, Object, Ref, Shape, resolve
+from ..shapes import ANYTHING, Object, Ref, Shape, reached, resolve
 from ..snapshots import Entry
 from ..text import code
 from .calls import Parameter, Speller
 from .models import TYPED_EXTRAS, Draft, Models, draft_models, emit_models
 from .package import imports_of, render_in_pieces
-from .tool_view import as_arguments, reached, tool_view
+from .tool_view import as_arguments, tool_view
 
 _MODULE_NAMES = frozenset("""
     Annotated Any AnyUrl BaseModel BlockingTools CallToolResult Callable Enum Exception

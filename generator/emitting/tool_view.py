@@ -26,7 +26,7 @@ from ..shapes import (
     Unread,
     arms_of,
     is_any_json,
-    resolve,
+    resolved_arms,
     union,
     walk,
 )
@@ -98,8 +98,7 @@ def tool_view(
         return shape
 
     def is_null(shape: Shape) -> bool:
-        arms = arms_of(shape, schema.definitions)
-        return all(resolve(arm, schema.definitions) == Null() for arm in arms)
+        return all(arm == Null() for arm in resolved_arms(shape, schema.definitions))
 
     def is_nothing(shape: Shape) -> bool:
         return not arms_of(shape, schema.definitions)
@@ -113,7 +112,7 @@ def tool_view(
 
 def as_arguments(shape: Shape, definitions: Definitions) -> Object | None:
     """Return the one object that takes what any of a schema's alternatives does."""
-    arms = [resolve(arm, definitions) for arm in arms_of(shape, definitions)]
+    arms = resolved_arms(shape, definitions)
     objects = [arm for arm in arms if isinstance(arm, Object)]
     if len(objects) < 2:
         return objects[0] if objects else None
@@ -127,15 +126,3 @@ def as_arguments(shape: Shape, definitions: Definitions) -> Object | None:
             len(stated) == len(objects) and all(m.required for m in stated),
         )
     return Object(members, union(arm.extra for arm in objects))
-
-
-def reached(tops: list[Shape], definitions: Definitions) -> dict[str, Shape]:
-    """Return the definitions that `tops` refer to, at any distance."""
-    found: dict[str, Shape] = {}
-    pending = list(tops)
-    for top in pending:
-        for shape in walk(top):
-            if isinstance(shape, Ref) and shape.name not in found:
-                found[shape.name] = definitions[shape.name]
-                pending.append(found[shape.name])
-    return found

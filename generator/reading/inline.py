@@ -4,8 +4,6 @@ A shape is named after the way to it: `CallToolRequest.params` is `CallToolReque
 schema/protocol.toml has shorter names for the shapes that recur.
 """
 
-from dataclasses import replace
-
 from .. import bundled
 from ..names import pascal_case
 from ..shapes import (
@@ -22,6 +20,7 @@ from ..shapes import (
     Union,
     Unread,
     constant_of,
+    constants_of,
     map_children,
     resolve,
 )
@@ -102,16 +101,12 @@ class _Namer:
                 constant_of(arm, key, self._definitions) == tag for arm in parent.arms
             )
 
-        constants = {
-            key: constant_of(child, key, self._definitions) for key in child.members
-        }
-        tags = (tag for key, tag in constants.items() if not is_shared(key, tag))
-        required = (key for key, member in child.members.items() if member.required)
-        words = [
-            *(tag for tag in tags if isinstance(tag, str)),
-            *required,
-            *child.members,
+        tags = [
+            tag
+            for key, tag in constants_of(child, self._definitions).items()
+            if isinstance(tag, str) and not is_shared(key, tag)
         ]
+        words = [*tags, *child.required, *child.members]
         return pascal_case(words[0]) if words else "Object"
 
     def _place(self, shape: Shape, name: str, direct: bool = False) -> Shape:
@@ -132,5 +127,4 @@ class _Namer:
             if name not in self._taken:
                 self._taken.add(name)
                 self.define(name, defining)
-        reference = Ref(self._names_by_identity[id(shape)])
-        return replace(reference, description=shape.description)
+        return Ref(self._names_by_identity[id(shape)], description=shape.description)

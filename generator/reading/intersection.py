@@ -84,10 +84,8 @@ def _tighten(left: Any, right: Any, lookup: Lookup) -> Shape:
         raise NoShape
     changes = {}
     for name, tighter in _TIGHTER[type(left)].items():
-        bounds = [
-            b for b in (getattr(left, name), getattr(right, name)) if b is not None
-        ]
-        changes[name] = tighter(bounds, default=None)
+        bounds = getattr(left, name), getattr(right, name)
+        changes[name] = tighter((b for b in bounds if b is not None), default=None)
     if isinstance(left, Array):
         changes["items"] = intersect(left.items, right.items, lookup)
     tightened: Shape = replace(left, **changes)

@@ -80,10 +80,7 @@ class Schema:
 
 def read_definitions(document: Any) -> Schema:
     """Read every definition of a schema document."""
-    reader = Reader(document)
-    for pointer in list(reader.names):
-        reader.at(pointer)
-    return reader.finish()
+    return Reader(document).finish()
 
 
 def read_fragment(node: Any, definitions: dict[str, Shape]) -> Shape:
@@ -115,7 +112,7 @@ class Reader:
         self._open: set[str] = set()
         self._sound: set[str] = set()
         self._unread: list[str] = []
-        self.names: dict[str, str] = {}
+        self._names: dict[str, str] = {}
         """The name of each pointer that a `Ref` may stand for."""
         self._pointers: dict[str, str] = {}
         for container in _CONTAINERS:
@@ -127,13 +124,15 @@ class Reader:
     def _name(self, pointer: str, name: str) -> None:
         while name in self._pointers:
             name += "_"
-        self.names[pointer], self._pointers[name] = name, pointer
+        self._names[pointer] = name
+        self._pointers[name] = pointer
 
     def finish(self) -> Schema:
         """Return all that was read, with every definition that it refers to."""
-        while pending := [p for p in self.names if p not in self._shapes]:
-            self.at(pending[0])
-        definitions = {name: self._shapes[p] for p, name in self.names.items()}
+        while pending := [p for p in self._names if p not in self._shapes]:
+            for pointer in pending:
+                self.at(pointer)
+        definitions = {name: self._shapes[p] for p, name in self._names.items()}
         return Schema(definitions, self._unread)
 
     def _follow(self, target: str, origin: str, trail: list[str]) -> None:
@@ -267,13 +266,13 @@ class Reader:
             raise NoShape
         target = unquote(target)
         self._follow(target, pointer, [])
-        if target not in self.names:
+        if target not in self._names:
             if target not in self._open:
                 return self.at(target)
             steps = set(_CONTAINERS) | {"#", "properties"}
             words = [step for step in target.split("/") if step not in steps]
             self._name(target, "".join(w[:1].upper() + w[1:] for w in words) or "Root")
-        return Ref(self.names[target])
+        return Ref(self._names[target])
 
 
 def _check_values(node: dict[str, Any], pointer: str) -> None:
@@ -333,22 +332,26 @@ def _kind(
         if items == NOTHING:
             return Array(ANYTHING, get("minItems") or None, 0)
         return Array(items, get("minItems") or None, get("maxItems"))
-    if name != "object":
-        return Boolean() if name == "boolean" else Null()
-    required = get("required", [])
+    if name == "object":
+        return _object(node, pointer, inner)
+    return Boolean() if name == "boolean" else Null()
+
+
+def _object(node: dict[str, Any], pointer: str, inner: Callable[..., Shape]) -> Shape:
+    required = node.get("required", [])
     if not all(isinstance(key, str) for key in required):
         raise ToolError(f"{pointer}/required must be a list of strings")
-    extra = (
-        inner("additionalProperties") if "additionalProperties" in node else ANYTHING
-    )
-    declared = {key: inner("properties", key) for key in get("properties", {})}
+    extra: Shape = ANYTHING
+    if "additionalProperties" in node:
+        extra = inner("additionalProperties")
+    declared = {key: inner("properties", key) for key in node.get("properties", {})}
     members = {
         key: Member(declared.get(key, extra), key in required)
         for key in [*declared, *required]
     }
-    return (
-        NOTHING if Member(NOTHING, True) in members.values() else Object(members, extra)
-    )
+    if Member(NOTHING, required=True) in members.values():
+        return NOTHING
+    return Object(members, extra)
 
 
 def _enum(values: list[Any]) -> Shape:
@@ -357,18 +360,23 @@ def _enum(values: list[Any]) -> Shape:
     enum = Enum.of(value for value in values if value is not None)
     if any(isinstance(value, float) for value in enum.values):
         raise NoShape  # Python's Literal has no fractions
-    return union([*([enum] if enum.choices else []), *[Null()] * (None in values)])
+    arms: list[Shape] = [enum] if enum.choices else []
+    if None in values:
+        arms.append(Null())
+    return union(arms)
 
 
 def _needs_one_of(arms: list[Any]) -> Shape | None:
     """Read an `anyOf` whose arms each only require one member."""
-    names = [arm.get("required") if isinstance(arm, dict) else None for arm in arms]
-    if len(arms) < 2 or any(
-        not (isinstance(name, list) and name and isinstance(name[0], str))
-        or arm != {"required": name[:1]}
-        for arm, name in zip(arms, names, strict=True)
-    ):
+    if len(arms) < 2:
         return None
-    group = tuple(sorted({name[0] for name in names if name}))
+    names = set()
+    for arm in arms:
+        match arm:
+            case {"required": [str(name)], **others} if not others:
+                names.add(name)
+            case _:
+                return None
+    group = tuple(sorted(names))
     needy = Object(dict.fromkeys(group, Member(ANYTHING)), needs_one_of=(group,))
     return union(needy if kind == Object() else kind for kind in EVERY_KIND)

@@ -5,7 +5,17 @@ from dataclasses import dataclass, replace
 
 from .. import bundled
 from ..errors import ToolError
-from ..shapes import Array, Object, Ref, Shape, arms_of, constant_of, resolve
+from ..shapes import (
+    Array,
+    Object,
+    Ref,
+    Shape,
+    arms_of,
+    constant_of,
+    last_reference,
+    resolve,
+    resolved_arms,
+)
 from . import places
 
 DIRECTIONS = {
@@ -46,10 +56,8 @@ class Envelopes:
 def _named_arms(shape: Shape, definitions: dict[str, Shape]) -> Iterator[str]:
     """Yield the definition behind each arm of a union that is a reference."""
     for arm in arms_of(shape, definitions):
-        while isinstance(arm, Ref) and isinstance(definitions[arm.name], Ref):
-            arm = definitions[arm.name]
         if isinstance(arm, Ref):
-            yield arm.name
+            yield last_reference(arm, definitions).name
 
 
 def message_names(definitions: dict[str, Shape], kind: str) -> list[str]:
@@ -84,29 +92,30 @@ def find_methods(definitions: dict[str, Shape]) -> dict[str, Method]:
             method = constant_of(Ref(name), "method", definitions)
             if not isinstance(method, str):
                 raise ToolError(f"{name} is in {direction} but has no constant method")
-            params = next(iter(places.find(definitions, [name, "params"])), None)
-            results = _results(name, definitions) if kind == "request" else ()
-            capability = _capability(method, definitions)
+            params = places.find(definitions, [name, "params"])
             row = Method(
-                kind,
-                (sender,),
-                name,
-                {sender: name},
-                params,
-                results,
-                capability,
-                embedded,
+                kind=kind,
+                senders=(sender,),
+                message=name,
+                spellings={sender: name},
+                params=params[0] if params else None,
+                results=_results(name, definitions) if kind == "request" else (),
+                capability=_capability(method, definitions),
+                embedded=embedded,
             )
             if earlier := methods.get(method):
                 if earlier.kind != kind:
                     raise ToolError(f"{method} is both a request and a notification")
-                spellings = row.spellings | earlier.spellings
-                row = row if earlier.message in DIRECTIONS else earlier
-                row = replace(
-                    row, senders=tuple(sorted(spellings)), spellings=spellings
-                )
+                row = _joined(earlier, row)
             methods[method] = row
     return dict(sorted(methods.items()))
+
+
+def _joined(earlier: Method, later: Method) -> Method:
+    """Make one row of a method that two unions list."""
+    spellings = later.spellings | earlier.spellings
+    row = later if earlier.message in DIRECTIONS else earlier
+    return replace(row, senders=tuple(sorted(spellings)), spellings=spellings)
 
 
 def _results(request: str, definitions: dict[str, Shape]) -> tuple[str, ...]:
@@ -122,9 +131,8 @@ def _results(request: str, definitions: dict[str, Shape]) -> tuple[str, ...]:
         stated = [a.name for a in arms_of(shape, definitions) if isinstance(a, Ref)]
         results = sorted(stated, key=lambda name: name != own) or results
     for member, result in bundled.side_data("protocol")["extra_results"].items():
-        if result in definitions and places.find(
-            definitions, [request, "params", member]
-        ):
+        asked_for = places.find(definitions, [request, "params", member])
+        if asked_for and result in definitions:
             results.append(result)
     return tuple(dict.fromkeys(results))
 
@@ -143,7 +151,7 @@ def find_envelopes(definitions: dict[str, Shape]) -> Envelopes:
     found = {}
     for name in _named_arms(message, definitions):
         if isinstance(shape := resolve(Ref(name), definitions), Object):
-            required = {key for key, member in shape.members.items() if member.required}
+            required = set(shape.required)
             if "method" in required:
                 found["request" if "id" in required else "notification"] = name
             found |= dict.fromkeys(required & {"result", "error"}, name)
@@ -151,5 +159,5 @@ def find_envelopes(definitions: dict[str, Shape]) -> Envelopes:
         raise ToolError(
             f"not an MCP schema: JSONRPCMessage has no arm for a {missing[0]}"
         )
-    arms = (resolve(arm, definitions) for arm in arms_of(message, definitions))
+    arms = resolved_arms(message, definitions)
     return Envelopes(**found, batches=any(isinstance(arm, Array) for arm in arms))

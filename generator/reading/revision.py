@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import bundled
 from ..errors import ToolError
-from ..shapes import Ref, Shape, walk
+from ..shapes import Shape, references
 from ..sources import Source
 from .errata import correct
 from .inline import name_inline_shapes
@@ -37,10 +37,7 @@ class Revision:
     @cached_property
     def methods_reaching(self) -> dict[str, set[str]]:
         """For each definition, the methods whose messages can hold it."""
-        refers = {
-            name: {inner.name for inner in walk(shape) if isinstance(inner, Ref)}
-            for name, shape in self.definitions.items()
-        }
+        refers = {name: references(shape) for name, shape in self.definitions.items()}
         reaching: dict[str, set[str]] = {name: set() for name in refers}
         for method, row in self.methods.items():
             pending = [row.message, *row.results]
@@ -53,12 +50,8 @@ class Revision:
 
 def load(source: Source) -> Revision:
     """Read, correct and describe the schema of `source`."""
-    try:
+    with source.blamed():
         return _describe(source.document(), source.date)
-    except ToolError as error:
-        raise ToolError(f"{source.label}: {error}") from None
-    except RecursionError:
-        raise ToolError(f"{source.label}: its references nest too deeply") from None
 
 
 @cache
@@ -76,7 +69,8 @@ def _describe(document: Any, date: str | None) -> Revision:
     undo_copies(definitions)
     errata = correct(definitions, like)
     definitions = name_inline_shapes(definitions)
-    methods, envelopes = find_methods(definitions), find_envelopes(definitions)
+    methods = find_methods(definitions)
+    envelopes = find_envelopes(definitions)
     if not methods.keys() & {"initialize", "server/discover"}:
         raise ToolError("not an MCP schema: it has no initialize or server/discover")
     return Revision(

@@ -45,19 +45,20 @@ def read_tool_schema(document: Any) -> ToolSchema:
 
 def prompt_schema(arguments: Any) -> dict[str, Any]:
     """Spell a prompt's arguments as the schema of the object that a caller sends."""
+    if not isinstance(arguments, list):
+        arguments = []
     named = {
         argument["name"]: argument
-        for argument in (arguments if isinstance(arguments, list) else [])
+        for argument in arguments
         if isinstance(argument, dict) and isinstance(argument.get("name"), str)
     }
-    return {
-        "type": "object",
-        "properties": {
-            name: {
-                "type": "string",
-            }
-            | {key: argument.get(key) for key in ("description", "title")}
-            for name, argument in named.items()
-        },
-        "required": [name for name in named if named[name].get("required")],
+    properties = {
+        name: {
+            "type": "string",
+            "description": argument.get("description"),
+            "title": argument.get("title"),
+        }
+        for name, argument in named.items()
     }
+    required = [name for name, argument in named.items() if argument.get("required")]
+    return {"type": "object", "properties": properties, "required": required}

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from .folder import Folder
 
@@ -19,15 +20,13 @@ def find_drift(folder: Folder, files: Mapping[str, str]) -> dict[str, str]:
     return drift | dict.fromkeys(folder.left_over(files), "left over")
 
 
-def diff_lines(folder: Folder, path: str, wanted: str | None) -> Iterator[str]:
-    """Yield the unified diff from a file as it is to how it should be."""
-    content = folder.read(path)
-    label = (folder.root / path).as_posix()
+def diff_lines(path: Path, present: str | None, wanted: str | None) -> Iterator[str]:
+    """Yield the unified diff from a file as it is to how it should be. None is no file."""
     return difflib.unified_diff(
-        _lines((content or b"").decode(errors="replace")),
+        _lines(present or ""),
         _lines(wanted or ""),
-        "/dev/null" if content is None else label,
-        "/dev/null" if wanted is None else label,
+        "/dev/null" if present is None else path.as_posix(),
+        "/dev/null" if wanted is None else path.as_posix(),
         lineterm="",
     )
 

@@ -62,31 +62,32 @@ class Folder:
         changed = [p for p, text in files.items() if self.read(p) != text.encode()]
         stale = [p for p in self.left_over(files) if self._was_built(p, force)]
         self._refuse_loss(changed + stale, force)
-        journal = self._known | {
-            path: self._known.get(path, set()) | {manifest.files[path]}
-            for path in changed
-        }
-        if force:
-            for path in changed + stale:
-                if (content := self.read(path)) is not None:
-                    journal[path] = journal.get(path, set()) | {digest(content)}
-        unfinished = {path: sorted(hashes) for path, hashes in journal.items()}
-        before = self.manifest or manifest
-        # A saved schema that is about to come from another URL is that of neither.
-        schemas = {
-            date: (
-                entry
-                if entry.get("url") == manifest.schemas.get(date, {}).get("url")
-                else {}
-            )
-            for date, entry in before.schemas.items()
-        }
-        self._put(NAME, replace(before, schemas=schemas, unfinished=unfinished).text())
+        self._put(NAME, self._journal(manifest, changed, stale, force).text())
         for path in changed:
             self._put(path, files[path])
         for path in stale:
             self._remove(path)
         self._put(NAME, manifest.text())
+
+    def _journal(
+        self, after: Manifest, changed: list[str], stale: list[str], force: bool
+    ) -> Manifest:
+        """Return the manifest that stands while the files change."""
+        hashes = {path: set(known) for path, known in self._known.items()}
+        for path in changed:
+            hashes.setdefault(path, set()).add(after.files[path])
+        if force:
+            for path in changed + stale:
+                if (content := self.read(path)) is not None:
+                    hashes.setdefault(path, set()).add(digest(content))
+        before = self.manifest or after
+        # A saved schema that is about to come from another URL is that of neither.
+        schemas = {
+            slot: entry if before.url_hash(slot) == after.url_hash(slot) else {}
+            for slot, entry in before.schemas.items()
+        }
+        unfinished = {path: sorted(possible) for path, possible in hashes.items()}
+        return replace(before, schemas=schemas, unfinished=unfinished)
 
     def _was_built(self, path: str, force: bool) -> bool:
         if path in self._known or self._is_partial(path):

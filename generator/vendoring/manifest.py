@@ -57,6 +57,10 @@ class Manifest:
     def revisions(self) -> list[str]:
         return [name for name in self.schemas if not name.startswith("extension")]
 
+    def url_hash(self, slot: str) -> str | None:
+        """Return the hash of the URL from which a schema was downloaded, if it was."""
+        return self.schemas.get(slot, {}).get("url")
+
     def text(self) -> str:
         data = {key: value for key, value in asdict(self).items() if value is not None}
         return json.dumps({"format": FORMAT, **data}, indent=2) + "\n"
@@ -71,19 +75,17 @@ class Manifest:
 
 def describe_inputs(options: Options, sources: Mapping[str, Source]) -> Manifest:
     """Return the manifest of a build from these inputs, as yet without files."""
-    revisions = {}
-    for date, source in sources.items():
-        try:
-            revisions[date] = {"schema": digest(json.dumps(source.document()))}
-        except ToolError as error:
-            raise ToolError(f"{source.label}: {error}") from None
-        request = options.requests[date]
+    schemas = {}
+    for slot, source in sources.items():
+        with source.blamed():
+            schemas[slot] = {"schema": digest(json.dumps(source.document()))}
+        request = options.requests[slot]
         if request.url:
             # A URL may hold a token, so only its hash is whole.
-            revisions[date] |= {"from": request.label, "url": digest(request.url)}
+            schemas[slot] |= {"from": request.label, "url": digest(request.url)}
     tool = {part: _hash_files(patterns) for part, patterns in _PARTS.items()}
     tool |= {library: version(library) for library in _LIBRARIES}
-    return Manifest(__version__, options.api, options.models_only, revisions, tool)
+    return Manifest(__version__, options.api, options.models_only, schemas, tool)
 
 
 def _hash_files(patterns: list[str]) -> str:
