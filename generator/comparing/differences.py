@@ -38,19 +38,23 @@ class Difference:
     """The definition of the arm that came or went."""
 
 
-def shown(value: Any) -> str:
+def _shown(value: Any) -> str:
     return code(json.dumps(value, ensure_ascii=False))
 
 
-def _given(values: Sequence[Any]) -> Callable[[], Iterable[Any]]:
-    return lambda: values
+def _narrowing(kind: str, text: str, lost: list[Any]) -> Difference:
+    return Difference(kind, text, "narrows", lambda: lost)
+
+
+def _widening(kind: str, text: str, gained: list[Any]) -> Difference:
+    return Difference(kind, text, "widens", lambda: gained)
 
 
 def of_scalars(old: Sequence[Shape], new: Sequence[Shape]) -> Iterator[Difference]:
     """Compare the arms of two unions that are all of one scalar kind."""
+    was_listed, now_listed = _is_listed(old), _is_listed(new)
     candidates = [value for arm in (*old, *new) for value in probes(arm)]
-    listed_only = [all(isinstance(arm, Enum) for arm in side) for side in (old, new)]
-    if any(listed_only) and not all(listed_only):
+    if was_listed != now_listed:
         candidates += _unlisted(candidates)
     lost: list[Any] = []
     gained: list[Any] = []
@@ -58,53 +62,34 @@ def of_scalars(old: Sequence[Shape], new: Sequence[Shape]) -> Iterator[Differenc
         was, now = (any(admits(arm, value) for arm in side) for side in (old, new))
         if was != now:
             (lost if was else gained).append(value)
-    patterns = [
-        {a.pattern for a in side if isinstance(a, String)} for side in (old, new)
-    ]
-    if all(listed_only):
+    if was_listed and now_listed:
         yield from _of_enums(old, new, lost, gained)
-    elif any(listed_only):
-        enums = old if listed_only[0] else new
-        values = listed([shown(value) for arm in enums for value in probes(arm)])
-        kind, text = (
-            ("enum-opened", f"is no longer limited to {values}")
-            if listed_only[0]
-            else ("enum-closed", f"is now limited to {values}")
-        )
-        yield from _either_way(kind, text, lost, gained)
-    elif patterns[0] != patterns[1]:
-        was_text, now_text = (
-            listed([code(p) for p in sorted(filter(None, s))]) for s in patterns
-        )
-        if not was_text:
-            yield Difference(
-                "pattern-added", f"must now match {now_text}", "narrows", _given(lost)
-            )
-        elif not now_text:
-            text = f"need no longer match {was_text}"
-            yield Difference("pattern-removed", text, "widens", _given(gained))
-        else:
-            text = f"must match {now_text}, not {was_text}"
-            yield Difference("pattern-changed", text, "narrows", _given(lost))
-            yield Difference("pattern-changed", text, "widens", _given(gained))
-        if not (was_text and now_text):
-            yield from _of_bounds(
-                old, new, [] if now_text else lost, [] if was_text else gained
-            )
+    elif was_listed:
+        text = f"is no longer limited to {_choices(old)}"
+        yield from _either_way("enum-opened", text, lost, gained)
+    elif now_listed:
+        text = f"is now limited to {_choices(new)}"
+        yield from _either_way("enum-closed", text, lost, gained)
+    elif _patterns(old) != _patterns(new):
+        yield from _of_patterns(old, new, lost, gained)
     else:
-        whole = [all(a.integer for a in s if isinstance(a, Number)) for s in (old, new)]
-        if whole[0] != whole[1]:
-            changed = gained if whole[0] else lost
-            fractions = [value for value in changed if isinstance(value, float)]
-            changed[:] = [value for value in changed if not isinstance(value, float)]
-            if whole[0]:
-                yield Difference(
-                    "type-added", "may now be a fraction", "widens", _given(fractions)
-                )
-            else:
-                text = "may no longer be a fraction"
-                yield Difference("type-removed", text, "narrows", _given(fractions))
-        yield from _of_bounds(old, new, lost, gained)
+        yield from _of_ranges(old, new, lost, gained)
+
+
+def _is_listed(arms: Sequence[Shape]) -> bool:
+    return all(isinstance(arm, Enum) for arm in arms)
+
+
+def _is_whole(arms: Sequence[Shape]) -> bool:
+    return all(arm.integer for arm in arms if isinstance(arm, Number))
+
+
+def _choices(enums: Sequence[Shape]) -> str:
+    return listed([_shown(value) for arm in enums for value in probes(arm)])
+
+
+def _patterns(arms: Sequence[Shape]) -> set[str | None]:
+    return {arm.pattern for arm in arms if isinstance(arm, String)}
 
 
 def _unlisted(values: list[Any]) -> list[Any]:
@@ -118,24 +103,58 @@ def _either_way(
     kind: str, text: str, lost: list[Any], gained: list[Any]
 ) -> Iterator[Difference]:
     if lost:
-        yield Difference(kind, text, "narrows", _given(lost))
+        yield _narrowing(kind, text, lost)
     if gained:
-        yield Difference(kind, text, "widens", _given(gained))
+        yield _widening(kind, text, gained)
 
 
 def _of_enums(
     old: Sequence[Shape], new: Sequence[Shape], lost: list[Any], gained: list[Any]
 ) -> Iterator[Difference]:
-    was, now = listed([*map(shown, lost)]), listed([*map(shown, gained)])
+    was, now = listed([*map(_shown, lost)]), listed([*map(_shown, gained)])
     if lost and sum(len(probes(arm)) for arm in (*old, *new)) == 2:
-        yield from _either_way(
-            "constant-changed", f"is now {now}, not {was}", lost, gained
-        )
+        text = f"is now {now}, not {was}"
+        yield from _either_way("constant-changed", text, lost, gained)
+        return
+    if lost:
+        yield _narrowing("enum-value-removed", f"may no longer be {was}", lost)
+    if gained:
+        yield _widening("enum-value-added", f"may now be {now}", gained)
+
+
+def _of_patterns(
+    old: Sequence[Shape], new: Sequence[Shape], lost: list[Any], gained: list[Any]
+) -> Iterator[Difference]:
+    was = listed([*map(code, sorted(filter(None, _patterns(old))))])
+    now = listed([*map(code, sorted(filter(None, _patterns(new))))])
+    if not was:
+        yield _narrowing("pattern-added", f"must now match {now}", lost)
+        yield from _of_bounds(old, new, [], gained)
+    elif not now:
+        yield _widening("pattern-removed", f"need no longer match {was}", gained)
+        yield from _of_bounds(old, new, lost, [])
     else:
-        yield from _either_way(
-            "enum-value-removed", f"may no longer be {was}", lost, []
-        )
-        yield from _either_way("enum-value-added", f"may now be {now}", [], gained)
+        text = f"must match {now}, not {was}"
+        yield _narrowing("pattern-changed", text, lost)
+        yield _widening("pattern-changed", text, gained)
+
+
+def _of_ranges(
+    old: Sequence[Shape], new: Sequence[Shape], lost: list[Any], gained: list[Any]
+) -> Iterator[Difference]:
+    """Tell the fractions that came or went from what the bounds did."""
+    if _is_whole(old) and not _is_whole(new):
+        fractions, gained = _part_fractions(gained)
+        yield _widening("type-added", "may now be a fraction", fractions)
+    elif _is_whole(new) and not _is_whole(old):
+        fractions, lost = _part_fractions(lost)
+        yield _narrowing("type-removed", "may no longer be a fraction", fractions)
+    yield from _of_bounds(old, new, lost, gained)
+
+
+def _part_fractions(values: list[Any]) -> tuple[list[Any], list[Any]]:
+    fractions = [value for value in values if isinstance(value, float)]
+    return fractions, [value for value in values if not isinstance(value, float)]
 
 
 def _of_bounds(
@@ -151,14 +170,12 @@ def _of_bounds(
         return " and ".join(stated) or "no bounds"
 
     text = f"now has {bounds(new)}, and had {bounds(old)}"
-    yield from _either_way("bound-tightened", text, lost, [])
-    yield from _either_way("bound-loosened", text, [], gained)
-    huge = [
-        n
-        for arm in (*old, *new)
-        for n in vars(arm).values()
-        if type(n) is int and n >= LONGEST_SAMPLE
-    ]
+    if lost:
+        yield _narrowing("bound-tightened", text, lost)
+    if gained:
+        yield _widening("bound-loosened", text, gained)
+    limits = (limit for arm in (*old, *new) for limit in vars(arm).values())
+    huge = any(type(limit) is int and limit >= LONGEST_SAMPLE for limit in limits)
     # Under a pattern, the probes may hold no match of the length that matters.
     patterned = any(isinstance(arm, String) and arm.pattern for arm in (*old, *new))
     if (huge or patterned) and not (lost or gained) and bounds(old) != bounds(new):
@@ -168,13 +185,15 @@ def _of_bounds(
 def of_arrays(old: Array, new: Array, values: Sequence[Values]) -> Iterator[Difference]:
     edges = [n for a in (old, new) for n in (a.min_items, a.max_items) if n is not None]
     lengths = sorted({n + step for n in edges for step in (-1, 0, 1)})
-    only: list[list[Any]] = [[], []]
-    for side, (own, other) in enumerate([(old, new), (new, old)]):
+
+    def only_in(own: Array, other: Array, own_values: Values) -> list[Any]:
         for length in lengths:
             if _holds(own, length) and not _holds(other, length):
-                only[side] += values[side].arrays(own, length)
-                break
-    yield from _of_bounds([old], [new], *only)
+                return list(own_values.arrays(own, length))
+        return []
+
+    lost, gained = only_in(old, new, values[0]), only_in(new, old, values[1])
+    yield from _of_bounds([old], [new], lost, gained)
 
 
 def _holds(array: Array, length: int) -> bool:
@@ -191,26 +210,22 @@ def of_objects(
         key = unused_key(old, new)
         if new.extra == NOTHING:
             text = "no longer allows unknown members"
-            yield Difference(
-                "object-closed", text, "narrows", _having(key, old, values[0])
-            )
+            witnesses = _having(key, old, values[0])
+            yield Difference("object-closed", text, "narrows", witnesses)
         else:
             text = "now allows unknown members"
-            yield Difference(
-                "object-opened", text, "widens", _having(key, new, values[1])
-            )
-    for group in {*old.needs_one_of} ^ {*new.needs_one_of}:
+            witnesses = _having(key, new, values[1])
+            yield Difference("object-opened", text, "widens", witnesses)
+    for group in sorted({*old.needs_one_of} ^ {*new.needs_one_of}):
         names = listed([*map(code, group)])
         if group in new.needs_one_of:
+            text = f"now needs {names}"
             witnesses = _lacking(group, old, values[0])
-            yield Difference(
-                "one-of-required", f"now needs {names}", "narrows", witnesses
-            )
+            yield Difference("one-of-required", text, "narrows", witnesses)
         else:
+            text = f"no longer needs {names}"
             witnesses = _lacking(group, new, values[1])
-            yield Difference(
-                "one-of-dropped", f"no longer needs {names}", "widens", witnesses
-            )
+            yield Difference("one-of-dropped", text, "widens", witnesses)
 
 
 def _of_member(

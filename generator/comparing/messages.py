@@ -7,7 +7,7 @@ from .. import bundled
 from ..reading.intersection import NoShape, intersect
 from ..reading.methods import Method
 from ..reading.revision import Revision
-from ..shapes import Object, Ref, Shape, Union, constant_of, resolve
+from ..shapes import Member, Object, Ref, Shape, Union, constant_of, resolve
 from .pairs import Comparison, Pair
 
 
@@ -17,22 +17,22 @@ def whole_message(revision: Revision, method: Method) -> Shape:
     envelope = resolve(Ref(getattr(revision.envelopes, method.kind)), definitions)
     assert isinstance(envelope, Object)
     # The method's own definition says all that there is to say of these two.
-    members = {
-        k: m for k, m in envelope.members.items() if k not in ("method", "params")
-    }
+    frame = Object(_members_but(envelope, "method", "params"))
+    message = definitions[method.message]
     try:
-        return intersect(
-            definitions[method.message], Object(members), definitions.__getitem__
-        )
+        return intersect(message, frame, definitions.__getitem__)
     except NoShape:
-        return definitions[method.message]
+        return message
 
 
 def _bare_message(revision: Revision, method: Method) -> Shape:
     message = resolve(Ref(method.message), revision.definitions)
     assert isinstance(message, Object)
-    members = {k: m for k, m in message.members.items() if k not in ("jsonrpc", "id")}
-    return replace(message, members=members)
+    return replace(message, members=_members_but(message, "jsonrpc", "id"))
+
+
+def _members_but(shape: Object, *names: str) -> dict[str, Member]:
+    return {key: member for key, member in shape.members.items() if key not in names}
 
 
 def compare_methods(

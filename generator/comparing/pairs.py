@@ -32,6 +32,8 @@ from .arms import arms_by_kind, match_arms
 from .differences import Difference
 from .values import LONGEST_SAMPLE, NoValue, Values
 
+EdgeKind = Literal["member", "value", "item", "arm", "unread"]
+
 _DEFINITION = re.compile(r'(?<="#/)(?:\$defs|definitions)/([^"/]+)')
 
 
@@ -50,7 +52,7 @@ class Pair:
 class Edge:
     parent: Pair
     child: Pair
-    kind: Literal["member", "value", "item", "arm", "unread"]
+    kind: EdgeKind
     key: str = ""
 
 
@@ -88,7 +90,7 @@ class Comparison:
         return self.pairs[key]
 
     def _link(
-        self, parent: Pair, old: Shape, new: Shape, kind: Any, key: str = ""
+        self, parent: Pair, old: Shape, new: Shape, kind: EdgeKind, key: str = ""
     ) -> None:
         if old == ANYTHING == new:
             return
@@ -146,21 +148,18 @@ class Comparison:
         matched = match_arms(old, new, self.definitions)
         for was, now in matched.items():
             self._link(pair, old[was], new[now], "arm")
-        for arm in (arm for index, arm in enumerate(old) if index not in matched):
-            witnesses = partial(self._samples, 0, [arm])
-            yield Difference(
-                "arm-removed", f"may no longer be {_name(arm)}", "narrows", witnesses
-            )
+        for index, arm in enumerate(old):
+            if index not in matched:
+                text = f"may no longer be {_name(arm)}"
+                witnesses = partial(self._samples, 0, [arm])
+                yield Difference("arm-removed", text, "narrows", witnesses)
         taken = set(matched.values())
-        for arm in (arm for index, arm in enumerate(new) if index not in taken):
-            witnesses = partial(self._samples, 1, [arm])
-            yield Difference(
-                "arm-added",
-                f"may now be {_name(arm)}",
-                "widens",
-                witnesses,
-                arm=getattr(arm, "name", ""),
-            )
+        for index, arm in enumerate(new):
+            if index not in taken:
+                text = f"may now be {_name(arm)}"
+                witnesses = partial(self._samples, 1, [arm])
+                name = arm.name if isinstance(arm, Ref) else ""
+                yield Difference("arm-added", text, "widens", witnesses, arm=name)
 
     def _samples(self, side: int, arms: Sequence[Shape]) -> Iterator[Any]:
         for arm in arms:
@@ -228,9 +227,7 @@ def routes(pair: Pair) -> dict[Pair, list[Edge]]:
 def _name(arm: Shape) -> str:
     if isinstance(arm, Ref):
         return code(arm.name)
-    return (
-        "another kind of array" if isinstance(arm, Array) else "another kind of object"
-    )
+    return f"another kind of {'array' if isinstance(arm, Array) else 'object'}"
 
 
 def _unread_keywords(shape: Shape, definitions: Definitions) -> dict[str, str]:

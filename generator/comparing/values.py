@@ -66,7 +66,7 @@ class Values:
             case Object():
                 return (
                     isinstance(value, dict)
-                    and all(k in value for k, m in shape.members.items() if m.required)
+                    and all(name in value for name in shape.required)
                     and all(value.keys() & group for group in shape.needs_one_of)
                     and all(fits(shape.shape_of(k), v) for k, v in value.items())
                 )
@@ -118,11 +118,9 @@ class Values:
 
     def _member(self, name: str, shape: Shape) -> Any:
         usual = _usual_values()
-        return (
-            usual[name]
-            if name in usual and self.fits(shape, usual[name])
-            else self.sample(shape)
-        )
+        if name in usual and self.fits(shape, usual[name]):
+            return usual[name]
+        return self.sample(shape)
 
     def arrays(self, shape: Array, length: int) -> Iterator[Any]:
         if length == 0:
@@ -134,10 +132,10 @@ class Values:
 @cache
 def _usual_values() -> dict[str, Any]:
     """Values that make an example look like real traffic."""
-    defaults = bundled.side_data("protocol")["defaults"]
-    return {"id": 1, "uri": "file:///x"} | {
-        k: v for group in defaults for k, v in group.items()
-    }
+    usual = {"id": 1, "uri": "file:///x"}
+    for group in bundled.side_data("protocol")["defaults"]:
+        usual |= group
+    return usual
 
 
 def probes(shape: Shape) -> list[Scalar]:

@@ -70,9 +70,8 @@ def _merged(group: list[Finding]) -> Finding:
 
 def merge_repeats(findings: Iterable[Finding]) -> list[Finding]:
     """Make one finding of those that say the same of the same place."""
-    return [
-        *map(_merged, _groups(findings, lambda f: (f.rule, f.level, f.path, f.text)))
-    ]
+    groups = _groups(findings, lambda f: (f.rule, f.level, f.path, f.text))
+    return [_merged(group) for group in groups]
 
 
 def merge_causes(findings: Iterable[Finding]) -> list[Finding]:
@@ -93,13 +92,9 @@ def merge_causes(findings: Iterable[Finding]) -> list[Finding]:
             path = "".join(["*", *finding.path.partition(".")[1:]])
             finding = replace(finding, path=path, owners=tuple(owners))
         merged.append(finding)
-    return sorted(
-        merged,
-        key=lambda f: (
-            f.is_about_python,
-            LEVELS.index(f.level),
-            _RULE_ORDER[f.rule],
-            f.path,
-            f.text,
-        ),
-    )
+    return sorted(merged, key=_report_order)
+
+
+def _report_order(finding: Finding) -> tuple[bool, int, int, str, str]:
+    level, rule = LEVELS.index(finding.level), _RULE_ORDER[finding.rule]
+    return finding.is_about_python, level, rule, finding.path, finding.text

@@ -22,7 +22,7 @@ _MOST_METHODS = 6
 _LONGEST_EXAMPLE = 600
 
 
-def summary(findings: Sequence[Finding]) -> str:
+def _summary(findings: Sequence[Finding]) -> str:
     return totals(Counter(f.level for f in findings)) if findings else "no changes"
 
 
@@ -46,61 +46,45 @@ def _one_line(example: Any) -> str:
     return text if len(text) <= _LONGEST_EXAMPLE else f"{text[:_LONGEST_EXAMPLE]}..."
 
 
+def _proof(finding: Finding) -> str:
+    return f"Only {finding.valid_under} accepts {_one_line(finding.example)}"
+
+
 def as_text(title: str, findings: Sequence[Finding]) -> Iterator[str]:
     width = max(shutil.get_terminal_size((100, 0)).columns, 60)
     column = max((len(finding.rule) for finding in findings), default=0) + 4
+    wrapper = textwrap.TextWrapper(
+        max(width - column, 30), break_long_words=False, break_on_hyphens=False
+    )
     for heading, section in _sections(findings):
         yield click.style(heading, bold=True)
         for finding in section:
-            rule = click.style(
-                f"  {finding.rule}".ljust(column), fg=COLOURS[finding.level]
-            )
-            notes = [finding.message.replace("`", ""), _reach(finding, printable)]
-            first, *rest = [
-                line
-                for note in notes
-                for line in textwrap.wrap(
-                    note,
-                    max(width - column, 30),
-                    break_long_words=False,
-                    break_on_hyphens=False,
-                )
-            ]
-            yield rule + first
-            yield from (" " * column + line for line in rest)
+            rule = f"  {finding.rule}".ljust(column)
+            first, *rest = wrapper.wrap(finding.message.replace("`", ""))
+            rest += wrapper.wrap(_reach(finding, printable))
             if finding.example is not None:
-                example = (
-                    f"Only {finding.valid_under} accepts {_one_line(finding.example)}"
-                )
-                yield " " * column + click.style(example, dim=True)
+                rest.append(click.style(_proof(finding), dim=True))
+            yield click.style(rule, fg=COLOURS[finding.level]) + first
+            yield from (" " * column + line for line in rest)
         yield ""
-    yield f"{printable(title)}: {summary(findings)}."
+    yield f"{printable(title)}: {_summary(findings)}."
 
 
 def as_markdown(title: str, findings: Sequence[Finding]) -> Iterator[str]:
-    yield inert(f"## {code(title)}: {summary(findings)}")
+    yield inert(f"## {code(title)}: {_summary(findings)}")
     for heading, section in _sections(findings):
-        yield from ("", f"### {heading}", "")
+        yield f"\n### {heading}\n"
         for finding in section:
-            message = (
-                finding.message.replace(" | ", " or ")
-                if finding.is_about_python
-                else finding.message
-            )
-            yield inert(
-                f"- {message} {_reach(finding, code)}".strip() + f" ({finding.rule})"
-            )
+            message = finding.message
+            if finding.is_about_python:
+                message = message.replace(" | ", " or ")
+            sentences = f"{message} {_reach(finding, code)}".strip()
+            yield inert(f"- {sentences} ({finding.rule})")
             if finding.example is not None:
                 example = inert(_one_line(finding.example)).replace("`", r"\u0060")
                 yield f"  <details><summary>Only {finding.valid_under} accepts this</summary>"
-                yield from (
-                    "",
-                    "  ```json",
-                    f"  {example}",
-                    "  ```",
-                    "",
-                    "  </details>",
-                )
+                yield f"\n  ```json\n  {example}\n  ```\n"
+                yield "  </details>"
 
 
 def as_json(title: str, findings: Sequence[Finding]) -> Iterator[str]:
@@ -121,16 +105,10 @@ def as_json(title: str, findings: Sequence[Finding]) -> Iterator[str]:
 
 def as_github(title: str, findings: Sequence[Finding]) -> Iterator[str]:
     for finding in findings:
-        lines = [f"{finding.message} {_reach(finding, code)}".strip()]
+        text = f"{finding.message} {_reach(finding, code)}".strip()
         if finding.example is not None:
-            lines.append(
-                f"Only {finding.valid_under} accepts {_one_line(finding.example)}"
-            )
-        yield annotation(
-            finding.level,
-            "\n".join(lines),
-            title=f"{finding.rule}: {finding.path}",
-        )
+            text += f"\n{_proof(finding)}"
+        yield annotation(finding.level, text, title=f"{finding.rule}: {finding.path}")
 
 
 FORMATS = {

@@ -19,10 +19,10 @@ class Entry:
     reason: str
 
     def covers(self, finding: Finding) -> bool:
+        if self.rule != finding.rule:
+            return False
         pattern = ".*".join(map(re.escape, re.split(r"\*+", self.path)))
-        return self.rule == finding.rule and bool(
-            re.fullmatch(pattern, finding.path, re.S)
-        )
+        return re.fullmatch(pattern, finding.path, re.S) is not None
 
 
 def read_entries(path: Path) -> list[Entry]:

@@ -17,7 +17,11 @@ from .findings import Finding
 from .rules import RULES
 
 OTHER_SIDE = {"client": "server", "server": "client"}
+BOTH = frozenset(OTHER_SIDE)
 SIDES = ("OLD", "NEW")
+
+Envelope = Callable[[int, Any], Any]
+"""Makes the whole message round a value, for the old side (0) or the new (1)."""
 
 
 @dataclass(frozen=True)
@@ -26,8 +30,7 @@ class Root:
 
     methods: frozenset[str]
     writers: frozenset[str]
-    envelope: Callable[[int, Any], Any]
-    """Makes the whole message round a value, for the old side (0) or the new (1)."""
+    envelope: Envelope
     rank: int = 0
     """Examples come from the lowest."""
 
@@ -35,7 +38,7 @@ class Root:
 def judge(
     comparison: Comparison,
     roots: Mapping[Pair, list[Root]],
-    audience: frozenset[str] = frozenset(OTHER_SIDE),
+    audience: frozenset[str] = BOTH,
 ) -> Iterator[Finding]:
     """What can break only a side outside `audience` is mere information."""
     for pair in comparison.pairs.values():
@@ -60,7 +63,8 @@ def _judge(
     kind, text = difference.kind, difference.text
     gone = kind.endswith("member-removed")
     path = pair.places[0 if gone else 1]
-    path += f".{difference.member}" if difference.member is not None else ""
+    if difference.member is not None:
+        path += f".{difference.member}"
     methods = frozenset().union(*(root.methods for root, _ in ways))
     if difference.effect is None:
         nature = _nature(comparison, pair, int(not gone), difference.member)

@@ -20,6 +20,7 @@ from ..shapes import (
     String,
     arms_of,
     is_any_json,
+    last_reference,
     resolve,
 )
 from ..text import code
@@ -49,22 +50,17 @@ class PythonDiff:
 
     def _survives(self, name: str) -> bool:
         """Say whether a name is still there, and still a class if it was one."""
-        return name in self._new and is_class(self._old[name]) <= is_class(
-            self._new[name]
-        )
+        if name not in self._new:
+            return False
+        return is_class(self._new[name]) or not is_class(self._old[name])
 
     def findings(self) -> Iterator[Finding]:
         names = class_names(self._new)
         for name, python_name in class_names(self._old).items():
             for rule, member, text in self._changes(name, names):
                 path = f"{python_name}.{member}" if member else python_name
-                yield Finding(
-                    f"python-{rule}",
-                    "warning",
-                    path,
-                    text,
-                    frozenset(self._reaching[name]),
-                )
+                methods = frozenset(self._reaching[name])
+                yield Finding(f"python-{rule}", "warning", path, text, methods)
 
     def _changes(
         self, name: str, names: dict[str, str]
@@ -76,21 +72,21 @@ class PythonDiff:
         if successor != name:
             yield "name-renamed", "", f"is now called {code(names[successor])}"
         was, now = resolve(Ref(name), self._old), resolve(Ref(successor), self._new)
-        if not (
-            isinstance(was, Object)
-            and isinstance(now, Object)
-            and is_class(was)
-            and is_class(now)
-        ):
-            if is_class(was) != is_class(now):
-                yield "type-changed", "", (
-                    "is no longer a class" if is_class(was) else "is now a class"
-                )
-            elif text := self._retyped(Ref(name), Ref(successor)):
+        if is_class(was) != is_class(now):
+            change = "no longer" if is_class(was) else "now"
+            yield "type-changed", "", f"is {change} a class"
+        elif not is_class(was):
+            if text := self._retyped(Ref(name), Ref(successor)):
                 yield "type-changed", "", text
-            return
-        if isinstance(self._old[name], Ref):
-            return  # the class behind this second name is reported itself
+        # The class behind a second name is reported itself.
+        elif not isinstance(self._old[name], Ref):
+            assert isinstance(was, Object)
+            assert isinstance(now, Object)
+            yield from self._field_changes(was, now)
+
+    def _field_changes(
+        self, was: Object, now: Object
+    ) -> Iterator[tuple[str, str, str]]:
         fields = field_names(now)
         for key, field in field_names(was).items():
             if key not in fields:
@@ -128,20 +124,17 @@ def _annotation(
     spelled = set()
     for arm in arms_of(shape, definitions):
         match kind := resolve(arm, definitions):
+            case Object() if is_class(kind) and isinstance(arm, Ref):
+                name = last_reference(arm, definitions).name
+                spelled.add(renamed.get(name, name))
             case Object() if is_class(kind):
-                while isinstance(arm, Ref) and isinstance(definitions[arm.name], Ref):
-                    arm = definitions[arm.name]
-                spelled.add(
-                    renamed.get(arm.name, arm.name) if isinstance(arm, Ref) else "Model"
-                )
+                spelled.add("Model")
             case Object():
-                spelled.add(
-                    f"dict[str, {_annotation(kind.extra, definitions, renamed, touched)}]"
-                )
+                values = _annotation(kind.extra, definitions, renamed, touched)
+                spelled.add(f"dict[str, {values}]")
             case Array():
-                spelled.add(
-                    f"list[{_annotation(kind.items, definitions, renamed, touched)}]"
-                )
+                items = _annotation(kind.items, definitions, renamed, touched)
+                spelled.add(f"list[{items}]")
             case Enum():
                 spelled.add(f"Literal[{', '.join(sorted(kind.choices))}]")
             case Number():

@@ -34,17 +34,14 @@ def show_change(was: str, now: str) -> str:
     """Show two texts from just before they part, as a long one is cut."""
     start = _shared(was, now)
     end = _shared(was[start:][::-1], now[start:][::-1])
-    old, new = (
-        (
-            code(
-                "..." * bool(start) + text[start : len(text) - end] + "..." * bool(end)
-            )
-            if text
-            else "absent"
-        )
-        for text in (was, now)
-    )
-    return f"is now {new}, and was {old}"
+
+    def excerpt(text: str) -> str:
+        if not text:
+            return "absent"
+        middle = text[start : len(text) - end]
+        return code("..." * bool(start) + middle + "..." * bool(end))
+
+    return f"is now {excerpt(now)}, and was {excerpt(was)}"
 
 
 def schema_remarks(old: Any, new: Any) -> Iterator[tuple[str, str, str]]:
@@ -61,15 +58,12 @@ def schema_remarks(old: Any, new: Any) -> Iterator[tuple[str, str, str]]:
         for keyword in _RULES
         for text in remarks[None, keyword]
     }
+
+    def only_in(own: dict[str, str], other: dict[str, str]) -> dict[str, str]:
+        return {text: own[text] for text in own if not (text in other or text in moved)}
+
     for key in sorted(before.keys() & after.keys(), key=str):
-        was, now = (
-            {
-                text: path
-                for text, path in own[key].items()
-                if text not in other[key] and text not in moved
-            }
-            for own, other in ((before, after), (after, before))
-        )
+        was, now = only_in(before[key], after[key]), only_in(after[key], before[key])
         if was or now:
             change = show_change(", ".join(was), ", ".join(now))
             path = next(iter((now or was).values()))

@@ -1,7 +1,7 @@
 """What changes between two snapshots of a server, judged for its caller."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import accumulate
 from typing import Any
@@ -14,7 +14,7 @@ from ..reporting import LEVELS
 from ..snapshots import LISTINGS, PROMPTS, TOOLS, Entry, Listing, Snapshot
 from ..text import code
 from .findings import Finding
-from .judging import Root, judge
+from .judging import Envelope, Root, judge
 from .remarks import schema_remarks, show_change, spelled
 from .rules import RULES
 
@@ -57,7 +57,9 @@ class _EntryDiff:
     """The changes of one tool, prompt, resource or template."""
 
     def __init__(self, listing: Listing, key: str, budget: Budget) -> None:
-        self._listing, self._key, self._budget = listing, key, budget
+        self._listing = listing
+        self._key = key
+        self._budget = budget
         self._path = f"{listing.noun}:{key}"
         self._methods = frozenset([listing.uses])
 
@@ -104,12 +106,7 @@ class _EntryDiff:
         return {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
 
     def _schemas(
-        self,
-        place: str,
-        was: Any,
-        now: Any,
-        writer: str,
-        envelope: Callable[[int, Any], Any],
+        self, place: str, was: Any, now: Any, writer: str, envelope: Envelope
     ) -> list[Finding]:
         findings = []
         try:

@@ -1,8 +1,9 @@
 """What changes on the wire between two revisions."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ..comparing.messages import compare_methods, error_codes, whole_message
@@ -13,10 +14,8 @@ from ..reading.revision import Revision
 from ..shapes import Ref
 from ..text import code, listed
 from .findings import Finding
-from .judging import OTHER_SIDE, SIDES, Root, judge
+from .judging import BOTH, OTHER_SIDE, SIDES, Envelope, Root, judge
 from .rules import RULES
-
-_BOTH = frozenset(OTHER_SIDE)
 
 
 class WireDiff:
@@ -25,14 +24,7 @@ class WireDiff:
         self.comparison = Comparison(old.definitions, new.definitions)
         self.roots: dict[Pair, list[Root]] = defaultdict(list)
         self._all = frozenset({**old.methods, **new.methods})
-        self._requests = frozenset(
-            name
-            for name in old.methods.keys() & new.methods.keys()
-            if all(
-                m.results and not m.embedded
-                for m in (old.methods[name], new.methods[name])
-            )
-        )
+        self._requests = frozenset(_requests_of(old).keys() & _requests_of(new).keys())
 
     def findings(self) -> Iterator[Finding]:
         old, new = self.revisions
@@ -51,68 +43,35 @@ class WireDiff:
     def _method(
         self, name: str, was: Method | None, now: Method | None
     ) -> Iterator[Finding]:
-        def found(rule: str, text: str, roles: Any = (), **more: Any) -> Finding:
-            finding = Finding(
-                rule, RULES[rule].level, name, text, frozenset([name]), frozenset(roles)
-            )
-            return replace(finding, **more)
-
-        if was is None:
-            assert now
-            text = f"is a new {now.kind} from the {listed(now.senders)}"
-            if now.kind == "request" and not now.capability:
-                receivers = [OTHER_SIDE[sender] for sender in now.senders]
-                text += ", and no capability is known to guard it"
-                yield found("method-added", text, receivers, level="warning")
-            else:
-                yield found("method-added", text)
-            return
-        if now is None:
+        if was and now:
+            yield from _row_changes(name, was, now)
+            for sender in [s for s in was.senders if s in now.senders] or was.senders:
+                self._compare_shapes(name, sender, was.embedded or now.embedded)
+        elif was:
+            finding = _of_method(name, "method-removed", "is gone", was.senders)
             example = None if was.embedded else self._sample(0, was)
-            yield found(
-                "method-removed",
-                "is gone",
-                was.senders,
-                example=example,
-                valid_under=SIDES[0],
-            )
-            return
-        for sender in {*was.senders} - {*now.senders}:
-            yield found(
-                "sender-removed", f"is no longer sent by the {sender}", [sender]
-            )
-        for sender in {*now.senders} - {*was.senders}:
-            yield found("sender-added", f"may now be sent by the {sender}")
-        if was.kind != now.kind:
-            yield found("method-kind-changed", f"is now a {now.kind}", _BOTH)
-        if now.embedded > was.embedded:
-            text = "now travels only inside an `input_required` result"
-            yield found("method-embedded", text, _BOTH)
-        elif now.embedded < was.embedded:
-            yield found("method-unembedded", "is now a request of its own", _BOTH)
-        if was.capability != now.capability:
-            need = "now needs" if now.capability else "no longer needs"
-            capability = code(str(now.capability or was.capability))
-            yield found("capability-changed", f"{need} the capability {capability}")
-        for sender in [s for s in was.senders if s in now.senders] or was.senders:
-            self._compare_shapes(name, sender, int(was.embedded or now.embedded))
+            yield replace(finding, example=example, valid_under=SIDES[0])
+        elif now:
+            yield _added(name, now)
 
-    def _compare_shapes(self, name: str, sender: str, rank: int) -> None:
+    def _compare_shapes(self, name: str, sender: str, embedded: bool) -> None:
         message, result = compare_methods(self.comparison, self.revisions, name, sender)
-        methods, senders = frozenset([name]), frozenset([sender])
-        start = {"jsonrpc": "2.0"} | ({"id": 1} if rank else {})
+        methods = frozenset([name])
+        rank = int(embedded)
 
         def call(side: int, value: Any) -> Any:
-            return start | value if rank else _in_order(value)
+            return {"jsonrpc": "2.0", "id": 1} | value if embedded else _in_order(value)
 
-        self.roots[message].append(Root(methods, senders, call, rank))
+        self.roots[message].append(Root(methods, frozenset([sender]), call, rank))
         if result:
             answerers = frozenset([OTHER_SIDE[sender]])
-            self.roots[result].append(
-                Root(methods, answerers, self._response("result"), rank)
-            )
+            root = Root(methods, answerers, self._response("result"), rank)
+            self.roots[result].append(root)
 
-    def _response(self, kind: str) -> Any:
+    def _compare_named(self, was: str, now: str) -> Pair:
+        return self.comparison.compare(Ref(was), Ref(now), (was, now))
+
+    def _response(self, kind: str) -> Envelope:
         def envelope(side: int, value: Any) -> Any:
             definition = Ref(getattr(self.revisions[side].envelopes, kind))
             response = self.comparison.values[side].sample(definition)
@@ -123,24 +82,14 @@ class WireDiff:
         return envelope
 
     def _compare_responses(self) -> None:
-        answerers = [
-            {
-                OTHER_SIDE[sender]
-                for method in revision.methods.values()
-                for sender in method.senders
-                if method.results and not method.embedded
-            }
-            for revision in self.revisions
-        ]
-        for kind in ("result", "error"):
-            was, now = (
-                getattr(revision.envelopes, kind) for revision in self.revisions
-            )
-            pair = self.comparison.compare(Ref(was), Ref(now), (was, now))
-            writers = frozenset(answerers[0] & answerers[1])
-            self.roots[pair].append(
-                Root(self._requests, writers, lambda _, value: value, 2)
-            )
+        old, new = self.revisions
+        writers = _answerers(old) & _answerers(new)
+        root = Root(self._requests, writers, lambda _, value: value, rank=2)
+        for was, now in (
+            (old.envelopes.result, new.envelopes.result),
+            (old.envelopes.error, new.envelopes.error),
+        ):
+            self.roots[self._compare_named(was, now)].append(root)
 
     def _compare_moved_capabilities(self) -> None:
         """Compare capabilities that no one method carries in both revisions."""
@@ -148,59 +97,94 @@ class WireDiff:
         def no_message(side: int, value: Any) -> Any:
             raise NoValue
 
-        for side in sorted(_BOTH):
+        old, new = self.revisions
+        for side in sorted(BOTH):
             name = f"{side.title()}Capabilities"
-            if all(name in revision.definitions for revision in self.revisions):
-                pair = self.comparison.compare(Ref(name), Ref(name), (name, name))
+            if name in old.definitions and name in new.definitions:
+                pair = self._compare_named(name, name)
                 if not pair.parents:
-                    methods = frozenset().union(
-                        *(r.methods_reaching[name] for r in self.revisions)
-                    )
-                    self.roots[pair].append(
-                        Root(methods, frozenset([side]), no_message)
-                    )
+                    methods = old.methods_reaching[name] | new.methods_reaching[name]
+                    root = Root(frozenset(methods), frozenset([side]), no_message)
+                    self.roots[pair].append(root)
 
     def _batches(self) -> Iterator[Finding]:
         old, new = self.revisions
-        if old.envelopes.batches != new.envelopes.batches:
-            side = int(new.envelopes.batches)
-            methods = self.revisions[side].methods
-            example = [
-                self._sample(side, methods.get("ping") or next(iter(methods.values())))
-            ]
-            rule = ("batches-removed", "batches-added")[side]
-            text = f"may {('no longer', 'now')[side]} be a batch"
-            yield Finding(
-                rule,
-                "breaking",
-                "JSONRPCMessage",
-                text,
-                self._all,
-                _BOTH,
-                example,
-                SIDES[side],
-            )
+        if old.envelopes.batches == new.envelopes.batches:
+            return
+        side = int(new.envelopes.batches)
+        methods = self.revisions[side].methods
+        simplest = methods.get("ping") or next(iter(methods.values()))
+        yield Finding(
+            rule="batches-added" if side else "batches-removed",
+            level="breaking",
+            path="JSONRPCMessage",
+            text="may now be a batch" if side else "may no longer be a batch",
+            methods=self._all,
+            roles=BOTH,
+            example=[self._sample(side, simplest)],
+            valid_under=SIDES[side],
+        )
 
     def _errors(self) -> Iterator[Finding]:
-        old, new = map(error_codes, self.revisions)
-        for number in sorted(old.keys() | new.keys()):
-            was, now = old.get(number), new.get(number)
-            if number not in old or number not in new:
-                rule = "error-code-removed" if number in old else "error-code-added"
-                meaning = code(str(was or now).removesuffix("Object"))
-                text = f"is {'gone' if number in old else 'new'}: {meaning}"
-                yield Finding(
-                    rule, RULES[rule].level, f"error {number}", text, self._requests
-                )
-            elif (
-                was in self.revisions[0].definitions
-                and now in self.revisions[1].definitions
-            ):
-                pair = self.comparison.compare(Ref(was), Ref(now), (was, now))
-                root = Root(
-                    self._requests, frozenset(["server"]), self._response("error"), 2
-                )
-                self.roots[pair].append(root)
+        old, new = self.revisions
+        before, after = error_codes(old), error_codes(new)
+        root = Root(self._requests, frozenset(["server"]), self._response("error"), 2)
+        for number in sorted(before.keys() | after.keys()):
+            was, now = before.get(number), after.get(number)
+            if now is None:
+                yield self._of_error("error-code-removed", number, "gone", str(was))
+            elif was is None:
+                yield self._of_error("error-code-added", number, "new", now)
+            elif was in old.definitions and now in new.definitions:
+                self.roots[self._compare_named(was, now)].append(root)
+
+    def _of_error(self, rule: str, number: int, fate: str, meaning: str) -> Finding:
+        text = f"is {fate}: {code(meaning.removesuffix('Object'))}"
+        return Finding(rule, RULES[rule].level, f"error {number}", text, self._requests)
+
+
+def _requests_of(revision: Revision) -> dict[str, Method]:
+    """Return the methods that get a response of their own."""
+    return {n: m for n, m in revision.methods.items() if m.results and not m.embedded}
+
+
+def _answerers(revision: Revision) -> frozenset[str]:
+    requests = _requests_of(revision).values()
+    return frozenset(OTHER_SIDE[sender] for row in requests for sender in row.senders)
+
+
+def _of_method(name: str, rule: str, text: str, roles: Iterable[str] = ()) -> Finding:
+    level = RULES[rule].level
+    return Finding(rule, level, name, text, frozenset([name]), frozenset(roles))
+
+
+def _added(name: str, method: Method) -> Finding:
+    text = f"is a new {method.kind} from the {listed(method.senders)}"
+    if method.kind != "request" or method.capability:
+        return _of_method(name, "method-added", text)
+    text += ", and no capability is known to guard it"
+    receivers = [OTHER_SIDE[sender] for sender in method.senders]
+    return replace(_of_method(name, "method-added", text, receivers), level="warning")
+
+
+def _row_changes(name: str, was: Method, now: Method) -> Iterator[Finding]:
+    """Yield what changed of a method, apart from its shapes."""
+    found = partial(_of_method, name)
+    for sender in {*was.senders} - {*now.senders}:
+        yield found("sender-removed", f"is no longer sent by the {sender}", [sender])
+    for sender in {*now.senders} - {*was.senders}:
+        yield found("sender-added", f"may now be sent by the {sender}")
+    if was.kind != now.kind:
+        yield found("method-kind-changed", f"is now a {now.kind}", BOTH)
+    if now.embedded and not was.embedded:
+        text = "now travels only inside an `input_required` result"
+        yield found("method-embedded", text, BOTH)
+    elif was.embedded and not now.embedded:
+        yield found("method-unembedded", "is now a request of its own", BOTH)
+    if was.capability != now.capability:
+        need = "now needs" if now.capability else "no longer needs"
+        capability = code(str(now.capability or was.capability))
+        yield found("capability-changed", f"{need} the capability {capability}")
 
 
 def _in_order(message: Any) -> Any:
