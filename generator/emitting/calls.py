@@ -45,16 +45,9 @@ _TAKEN_METHODS = """
     declare deliver exchange run start_tool task
     bool dict float int list object str
 """.split()
-_TAKEN_PARAMETERS = (
-    "meta",
-    "timeout",
-    "on_progress",
-    "params",
-    "client",
-    "context",
-    "models",
-    "result",
-)
+_TAKEN_PARAMETERS = """
+    client context meta models on_progress params result timeout
+""".split()
 
 
 @dataclass(frozen=True)
@@ -104,9 +97,10 @@ def homes(revisions: Sequence[Revision], api: str) -> dict[str, Revision]:
 
 
 def describe_surface(revisions: Sequence[Revision], api: str) -> Surface:
-    calls, callbacks, handlers, progress = [], [], [], "Any"
+    calls, callbacks, handlers = [], [], []
+    progress = "Any"
     taken = set(_TAKEN_METHODS)
-    spellers = {revision.date: _speller_of(revision) for revision in revisions}
+    spellers = {r.date: _speller_of(r, module_name(r.date)) for r in revisions}
     for method, home in homes(revisions, api).items():
         row, speller = home.methods[method], spellers[home.date]
         if method == "notifications/progress":
@@ -114,15 +108,12 @@ def describe_surface(revisions: Sequence[Revision], api: str) -> Surface:
         if method in _SESSIONS_OWN:
             continue
         name = _name_of(row)
-        name = name if method in _CALLED_BY_HAND else unique(name, taken)
+        if method not in _CALLED_BY_HAND:
+            name = unique(name, taken)
         taken.add(name)
         call = speller.call(method, name, row)
-        senders = {
-            s
-            for r in revisions
-            if method in r.methods
-            for s in r.methods[method].senders
-        }
+        rows = [r.methods[method] for r in revisions if method in r.methods]
+        senders = {sender for row in rows for sender in row.senders}
         if "client" in senders and method not in _CALLED_BY_HAND:
             calls.append(call)
         if "client" in senders and method not in ("ping", "server/discover"):
@@ -134,13 +125,12 @@ def describe_surface(revisions: Sequence[Revision], api: str) -> Surface:
 
 def describe_extension(revision: Revision) -> list[tuple[Call, tuple[str, ...]]]:
     """Return the call of each of an extension's methods, with who sends it."""
-    speller, taken, calls = (
-        _speller_of(revision, "models"),
-        {*_TAKEN_METHODS, "models"},
-        [],
-    )
+    speller = _speller_of(revision, "models")
+    taken = {*_TAKEN_METHODS, "models"}
+    calls = []
     for method, row in revision.methods.items():
-        taken.add(name := unique(_name_of(row), taken))
+        name = unique(_name_of(row), taken)
+        taken.add(name)
         calls.append((speller.call(method, name, row, extension=True), row.senders))
     return calls
 
@@ -149,10 +139,8 @@ def _name_of(row: Method) -> str:
     return snake_case(row.message.removesuffix("Request").removesuffix("Notification"))
 
 
-def _speller_of(revision: Revision, module: str = "") -> "Speller":
-    module, names = module or module_name(revision.date), class_names(
-        revision.definitions
-    )
+def _speller_of(revision: Revision, module: str) -> "Speller":
+    names = class_names(revision.definitions)
     return Speller(revision.definitions, {k: f"{module}.{v}" for k, v in names.items()})
 
 
@@ -169,8 +157,10 @@ class Speller:
                 return self._names[shape.name]
             case Array():
                 return f"list[{self.type(shape.items)}]"
-            case Object() | None:
-                return f"dict[str, {self.type(shape.extra) if shape else 'Any'}]"
+            case Object():
+                return f"dict[str, {self.type(shape.extra)}]"
+            case None:
+                return "dict[str, Any]"
             case Union() if shape.arms:
                 return " | ".join(map(self.type, shape.arms))
             case Enum():
@@ -183,36 +173,38 @@ class Speller:
         self, method: str, name: str, row: Method, extension: bool = False
     ) -> Call:
         params = resolve(row.params, self._definitions) if row.params else None
-        parameters = []
-        if isinstance(params, Object):
-            for key, field in field_names(params, _TAKEN_PARAMETERS).items():
-                if key not in (["_meta"] if extension else _SESSIONS_MEMBERS):
-                    member = params.members[key]
-                    parameters.append(
-                        Parameter(field, key, self.type(member.shape), member.required)
-                    )
+        hidden = {"_meta"} if extension else _SESSIONS_MEMBERS
+        parameters = [p for p in self._parameters(params) if p.key not in hidden]
         positional = [p for p in parameters if p.required or p.key == "arguments"]
+        results = row.results if extension else row.results[:1]
+        is_choice = isinstance(params, Union) and all(
+            isinstance(arm, Ref) for arm in params.arms
+        )
         return Call(
-            method,
-            name,
-            self.type(row.params),
-            " | ".join(
-                self.type(Ref(r)) for r in row.results[: None if extension else 1]
-            )
-            or None,
-            sorted(positional, key=lambda parameter: not parameter.required),
-            [parameter for parameter in parameters if parameter not in positional],
-            self._items(row),
-            self._definitions[row.message].description,
-            extension
-            and isinstance(params, Union)
-            and all(isinstance(arm, Ref) for arm in params.arms),
+            method=method,
+            name=name,
+            params=self.type(row.params),
+            result=" | ".join(self._names[result] for result in results) or None,
+            positional=sorted(positional, key=lambda p: not p.required),
+            keywords=[p for p in parameters if p not in positional],
+            items=self._items(row),
+            description=self._definitions[row.message].description,
+            whole=extension and is_choice,
         )
 
+    def _parameters(self, params: Shape | None) -> list[Parameter]:
+        if not isinstance(params, Object):
+            return []
+        fields = field_names(params, _TAKEN_PARAMETERS)
+        return [
+            Parameter(fields[key], key, self.type(member.shape), member.required)
+            for key, member in params.members.items()
+        ]
+
     def _items(self, row: Method) -> tuple[str, str] | None:
-        result = (
-            resolve(Ref(row.results[0]), self._definitions) if row.results else None
-        )
+        if not row.results:
+            return None
+        result = resolve(Ref(row.results[0]), self._definitions)
         if isinstance(result, Object) and "nextCursor" in result.members:
             for key, member in result.members.items():
                 if member.required and isinstance(member.shape, Array):

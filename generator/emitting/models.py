@@ -10,7 +10,7 @@ import json
 import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -40,8 +40,10 @@ from ..shapes import (
     Union,
     arms_of,
     constant_of,
+    last_reference,
+    references,
     resolve,
-    walk,
+    resolved_arms,
 )
 from ..text import printable
 from .view import FROM_ENVELOPE, HELD, assumed_values
@@ -92,8 +94,7 @@ def draft_models(
     Without `added_in` they are no part of the protocol, and nothing optional is filled in.
     Those that are `borrowed` are only referred to: the caller imports them.
     """
-    plan = _Plan(definitions, names, added_in)
-    plan.borrowed = borrowed
+    plan = _Plan(definitions, names, added_in, borrowed)
     schemas = {
         names[name]: plan.definition(name)
         for name in definitions
@@ -167,8 +168,10 @@ def docstring(description: str, added: str | None = None) -> str:
     lines = description.strip().expandtabs(4).splitlines()
     if added and len(lines) == 1:
         lines[0] += f" Added in {added}."
+    elif added and lines:
+        lines += ["", f"Added in {added}."]
     elif added:
-        lines += [*[""] * bool(lines), f"Added in {added}."]
+        lines = [f"Added in {added}."]
     return "\n".join(
         textwrap.fill(
             printable(line),
@@ -184,11 +187,15 @@ class _Plan:
     """Makes the library's schema of each definition, and the rest of its layout."""
 
     def __init__(
-        self, definitions: Definitions, names: dict[str, str], added_in: AddedIn | None
+        self,
+        definitions: Definitions,
+        names: dict[str, str],
+        added_in: AddedIn | None,
+        borrowed: Collection[str],
     ) -> None:
         self.layouts: defaultdict[str, dict[str, Any]] = defaultdict(dict)
         self.uses = {"Model"}
-        self.borrowed: Collection[str] = ()
+        self._borrowed = borrowed
         self._definitions = definitions
         self._names = names
         self._class_names = set(names.values())
@@ -221,7 +228,8 @@ class _Plan:
             marks = [self._use("ReadAsFirst")]
         elif is_choice_of_classes(shape, self._definitions):
             arms = arms_of(shape, self._definitions)
-            shape, marks = Union(tuple(arms)), [self._chooser(arms)]
+            shape = Union(tuple(arms))
+            marks = [self._chooser(arms)]
         recursive = self._contains_itself(name)
         self._use("TypeAliasType" if recursive else "TypeAlias")
         self.layouts[self._names[name]] = {
@@ -246,11 +254,11 @@ class _Plan:
         """Say whether an alias is recursive without a class in between."""
         reached, pending = set(), [name]
         while pending:
-            for shape in walk(self._definitions[pending.pop()]):
-                if isinstance(shape, Ref) and shape.name not in reached:
-                    reached.add(shape.name)
-                    if not is_class(self._definitions[shape.name]):
-                        pending.append(shape.name)
+            for other in references(self._definitions[pending.pop()]):
+                if other not in reached:
+                    reached.add(other)
+                    if not is_class(self._definitions[other]):
+                        pending.append(other)
         return name in reached
 
     def _class(self, name: str, shape: Object) -> dict[str, Any]:
@@ -260,25 +268,22 @@ class _Plan:
         properties, layouts = {}, {}
         for key, member in shape.members.items():
             field = fields[key]
-            properties[field], layout = self._field(
-                key, field, member, assumed.get(key)
-            )
+            schema, layout = self._field(key, field, member, assumed.get(key))
             added = self._added_in(name, key)
-            added = None if added == class_added else added
-            layouts[field] = layout | {
-                "doc": docstring(member.shape.description, added)
-            }
+            if added == class_added:
+                added = None
+            layout["doc"] = docstring(member.shape.description, added)
+            properties[field] = schema
+            layouts[field] = layout
         if shape.extra not in (ANYTHING, NOTHING):
             # No field has a leading underscore, so the library's name for it is free.
             properties["_extra"] = self._type(Object(extra=shape.extra))
             self.uses |= {"Field", TYPED_EXTRAS}
+        groups = [", ".join(repr(fields[k]) for k in g) for g in shape.needs_one_of]
         self.layouts[self._names[name]] = {
             "layouts": layouts,
             "closed": shape.extra == NOTHING,
-            "rules": [
-                f"{self._use('needs_one_of')}({', '.join(repr(fields[k]) for k in group)})"
-                for group in shape.needs_one_of
-            ],
+            "rules": [f"{self._use('needs_one_of')}({group})" for group in groups],
         }
         # The library makes a class only of an object with a property.
         properties = properties or {"_none": dict(_NULL)}
@@ -288,71 +293,69 @@ class _Plan:
     def _field(
         self, key: str, name: str, member: Member, assumed: Any
     ) -> tuple[dict[str, Any], dict[str, Any]]:
-        shape, default = member.shape, None
+        """Return the library's schema of one field, and its layout."""
+        shape = member.shape
+        default = None if assumed is None else repr(assumed)
         resolved = resolve(shape, self._definitions)
         filled_in = member.required or self._of_protocol
         if filled_in and isinstance(resolved, Enum) and len(resolved.choices) == 1:
-            shape, default = resolved, repr(resolved.values[0])
-        elif assumed is not None:
-            default = repr(assumed)
-        alias = {"alias": key} if needs_alias(key, name) else {}
+            shape = resolved
+            default = repr(resolved.values[0])
+        lent = self._of_protocol and shape.description == FROM_ENVELOPE
+        if lent and not member.required and default is None:
+            marks = self._annotating([self._use("FromEnvelope")])
+            return self._type(shape), {"marks": marks}
+        marks = []
+        bounded = shape
         if (
             assumed is not None
             and isinstance(shape, Number)
             and shape.minimum is not None
         ):
-            floor = [f"{self._use('raised_to')}({shape.minimum!r})"]
-            marks = floor + self._constraints(shape, alias, skip="minimum")
-        else:
-            marks = self._constraints(shape, alias)
-        arms = [
-            resolve(a, self._definitions) for a in arms_of(shape, self._definitions)
-        ]
+            marks.append(f"{self._use('raised_to')}({shape.minimum!r})")
+            bounded = replace(shape, minimum=None)
+        marks += self._constraints(bounded, key if needs_alias(key, name) else None)
         if member.required:
             schema = self._type(shape)
-        elif filled_in and shape.description == FROM_ENVELOPE and default is None:
-            return self._type(shape), {
-                "marks": self._annotating([self._use("FromEnvelope")])
-            }
-        elif ANYTHING in arms:
-            schema, default = self._type(shape), self._use("MISSING")
-        elif Null() in arms:
-            choices = shape.arms if isinstance(shape, Union) else [shape]
-            schema = {
-                "anyOf": [*map(self._type, choices), self._runtime_type("MISSING")]
-            }
-            default = "MISSING"
         else:
-            schema, default = (
-                self._type(shape) if arms else dict(_NULL)
-            ), default or "None"
-        nullable = not member.required and default != "MISSING"
+            schema, default = self._optional(shape, default)
         return schema, {
             "marks": self._annotating(marks),
             "default": default,
-            "nullable": nullable,
+            "nullable": not member.required and default != "MISSING",
         }
+
+    def _optional(
+        self, shape: Shape, constant: str | None
+    ) -> tuple[dict[str, Any], str]:
+        """Return the schema and the default of a member that may be absent.
+
+        Where null is a value of its own, None cannot stand for absence.
+        """
+        arms = resolved_arms(shape, self._definitions)
+        if ANYTHING in arms:
+            return self._type(shape), self._use("MISSING")
+        if Null() in arms:
+            choices = shape.arms if isinstance(shape, Union) else [shape]
+            types = [*map(self._type, choices), self._runtime_type("MISSING")]
+            return {"anyOf": types}, "MISSING"
+        return self._type(shape if arms else Null()), constant or "None"
 
     def _annotating(self, marks: list[str]) -> list[str]:
         if marks:
             self._use(self._annotated.partition(".")[0])
         return marks
 
-    def _constraints(
-        self, shape: Shape, arguments: dict[str, Any] | None = None, skip: str = ""
-    ) -> list[str]:
+    def _constraints(self, shape: Shape, alias: str | None = None) -> list[str]:
         """Return the marks for what `shape` demands beyond its type."""
         exact = isinstance(shape, Enum) and is_constrained(shape)
         marks = [self._use("ExactLiteral")] if exact else []
-        arguments = dict(arguments or {})
+        arguments = [] if alias is None else [f"alias={alias!a}"]
         for bound, argument in _BOUNDS.items():
-            if bound != skip and getattr(shape, bound, None) is not None:
-                arguments[argument] = getattr(shape, bound)
+            if (value := getattr(shape, bound, None)) is not None:
+                arguments.append(f"{argument}={value!a}")
         if arguments:
-            spelled = ", ".join(
-                f"{name}={value!a}" for name, value in arguments.items()
-            )
-            marks.append(f"{self._use('Field')}({spelled})")
+            marks.append(f"{self._use('Field')}({', '.join(arguments)})")
         return marks
 
     def _runtime_type(self, name: str) -> dict[str, Any]:
@@ -362,11 +365,10 @@ class _Plan:
         match shape:
             case Ref():
                 # A second name for a class could be needed before the class exists.
-                while isinstance(target := self._definitions[shape.name], Ref):
-                    shape = target
-                if shape.name in self.borrowed:
-                    return self._runtime_type(self._names[shape.name])
-                return {"$ref": f"#/$defs/{self._names[shape.name]}"}
+                name = last_reference(shape, self._definitions).name
+                if name in self._borrowed:
+                    return self._runtime_type(self._names[name])
+                return {"$ref": f"#/$defs/{self._names[name]}"}
             case Anything():
                 return self._runtime_type("Json")
             case Number():
@@ -380,10 +382,8 @@ class _Plan:
             case Array():
                 return {"type": "array", "items": self._type(shape.items)}
             case Object():
-                return {
-                    "type": "object",
-                    "additionalProperties": self._type(shape.extra),
-                }
+                values = self._type(shape.extra)
+                return {"type": "object", "additionalProperties": values}
             case Union():
                 return {"anyOf": [self._type(arm) for arm in shape.arms]}
         assert isinstance(shape, Null)

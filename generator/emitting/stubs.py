@@ -77,7 +77,8 @@ def render_stubs(tools: Mapping[str, Entry], bindings: str) -> tuple[str, list[s
     stubs = [_stub(tools[tool], names[tool], *sides[tool]) for tool in sides]
     uses = {"MISSING"}.union(*(models.uses for models in written))
     types = [p.annotation for stub in stubs for p in stub.input.parameters]
-    if any("Literal[" in t for t in [*types, *(s.input.more or "" for s in stubs)]):
+    types += [stub.input.more for stub in stubs if stub.input.more]
+    if any("Literal[" in annotation for annotation in types):
         uses.add("Literal")
     imported = {m: n for group in imports_of(uses, bindings) for m, n in group}
     text = render_in_pieces(
@@ -134,7 +135,8 @@ def _stub(
 
 
 def _method_names(tools: list[str]) -> dict[str, str]:
-    names, taken = {}, set(_ANNOTATION_NAMES)
+    names = {}
+    taken = set(_ANNOTATION_NAMES)
     # A tool whose name is fit for Python keeps it, whatever else the server adds.
     for tool in sorted(tools, key=lambda tool: snake_case(tool) != tool):
         names[tool] = unique(snake_case(tool), taken)
@@ -157,9 +159,8 @@ class _Typer:
         takes = self._attempt(tool, "input", f"{prefix}Input", self._input, _Input())
         if tool.get("outputSchema") is None:
             return takes, None
-        return takes, self._attempt(
-            tool, "output", f"{prefix}Result", self._output, "Any"
-        )
+        gives = self._attempt(tool, "output", f"{prefix}Result", self._output, "Any")
+        return takes, gives
 
     def _attempt(
         self,
@@ -206,20 +207,16 @@ class _Typer:
             or ("$ref" in document and not shape.members)
         )
         fields = field_names(shape, [_MORE] * has_more)
-        members = sorted(shape.members.items(), key=lambda item: not item[1].required)
-        input = _Input(
-            [
-                Parameter(fields[key], key, speller.type(m.shape), m.required)
-                for key, m in members
-            ],
-            speller.type(shape.extra) if has_more else None,
-            [
-                f"    {fields[key]}: {' '.join(m.shape.description.split())}"
-                for key, m in members
-                if m.shape.description.strip()
-            ],
-        )
-        return input, draft
+        parameters, notes = [], []
+        for key, member in sorted(
+            shape.members.items(), key=lambda m: not m[1].required
+        ):
+            annotation = speller.type(member.shape)
+            parameters.append(Parameter(fields[key], key, annotation, member.required))
+            if words := member.shape.description.split():
+                notes.append(f"    {fields[key]}: {' '.join(words)}")
+        more = speller.type(shape.extra) if has_more else None
+        return _Input(parameters, more, notes), draft
 
     def _output(
         self, view: dict[str, Shape], root: str, document: Any
@@ -231,7 +228,8 @@ class _Typer:
         self, tops: list[Shape], definitions: dict[str, Shape]
     ) -> tuple[Speller, Draft | None]:
         """Plan the models that `tops` need, under names that no other tool has."""
-        needed, names = reached(tops, definitions), {}
+        needed = reached(tops, definitions)
+        names = {}
         for name in needed:
             names[name] = unique(_ascii(name), self._taken)
             self._taken.add(names[name])

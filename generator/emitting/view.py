@@ -8,7 +8,7 @@ from ..reading.inline import is_class
 from ..reading.intersection import admits
 from ..reading.revision import Revision
 from ..shapes import (
-    ANYTHING,
+    Anything,
     Definitions,
     Member,
     Object,
@@ -28,14 +28,10 @@ FROM_ENVELOPE = "The envelope requires it, though this definition alone does not
 
 
 def python_view(revision: Revision) -> dict[str, Shape]:
-    definitions = {
-        name: (
-            replace(ANYTHING, description=shape.description)
-            if is_any_json(shape, revision.definitions)
-            else shape
-        )
-        for name, shape in revision.definitions.items()
-    }
+    definitions = dict(revision.definitions)
+    for name, shape in revision.definitions.items():
+        if is_any_json(shape, revision.definitions):
+            definitions[name] = Anything(description=shape.description)
     _add_envelope_members(revision, definitions)
     _let_responses_hold_typed_models(revision, definitions)
     return definitions
@@ -49,17 +45,16 @@ def _add_envelope_members(revision: Revision, definitions: dict[str, Shape]) -> 
     for method in revision.methods.values():
         message = definitions[method.message]
         envelope = definitions[getattr(revision.envelopes, method.kind)]
+        if method.embedded:
+            continue
         if isinstance(message, Object) and isinstance(envelope, Object):
-            missing = {
-                name: Member(
-                    replace(envelope.members[name].shape, description=FROM_ENVELOPE)
-                )
-                for name in ("jsonrpc", "id")
-                if name in envelope.members and name not in message.members
-            }
-            if not method.embedded:
-                members = {**missing, **message.members}
-                definitions[method.message] = replace(message, members=members)
+            missing = {}
+            for name in ("jsonrpc", "id"):
+                if name in envelope.members and name not in message.members:
+                    shape = envelope.members[name].shape
+                    missing[name] = Member(replace(shape, description=FROM_ENVELOPE))
+            members = {**missing, **message.members}
+            definitions[method.message] = replace(message, members=members)
 
 
 def _let_responses_hold_typed_models(
@@ -81,16 +76,14 @@ def _let_responses_hold_typed_models(
         if len(arms) > 1 and all(is_class(resolve(arm, definitions)) for arm in arms):
             description = f"Any {key} of this revision. Plain data reads as the first."
             definitions[f"any {key}"] = Union(tuple(arms), description=description)
-            members = {
-                **response.members,
-                key: Member(Ref(f"any {key}"), required=True),
-            }
+            held = Member(Ref(f"any {key}"), required=True)
+            members = {**response.members, key: held}
             definitions[name] = replace(response, members=members)
 
 
 def assumed_values(shape: Object, definitions: Definitions) -> dict[str, Any]:
     """Return the values that the protocol assumes for required members of `shape`."""
-    required = {key for key, member in shape.members.items() if member.required}
+    required = set(shape.required)
     return {
         key: value
         for group in bundled.side_data("protocol")["defaults"]

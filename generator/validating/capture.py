@@ -67,10 +67,8 @@ class Capture:
     def _record(self, number: int, record: Any) -> Entry:
         if type(record) is Fault:
             raise self._refusal(number, record.text)
-        if (
-            type(record) is not dict
-            or type(link := record.get("connection")) is not str
-        ):
+        link = record.get("connection") if type(record) is dict else None
+        if type(link) is not str:
             raise self._refusal(number, "a record must be an object with a connection")
         if record.get("closed") is True:
             return number, link, None, End.CLOSED

@@ -73,10 +73,8 @@ class Lifecycle:
         self._stateless = True
         if not self._told:
             # One connection can carry both eras.
-            agreed = (
-                [r for r in self.revisions[:1] if r in HANDSHAKE] if self.agreed else []
-            )
-            self.revisions = [*agreed, *named]
+            agreed = self.revisions[:1] if self.agreed else []
+            self.revisions = [*(r for r in agreed if r in HANDSHAKE), *named]
 
     def opened(self, method: str, result: Any) -> None:
         """Take the result of `initialize` or `server/discover`."""
@@ -84,15 +82,14 @@ class Lifecycle:
             self.agreed, self._stateless = True, False
             offered = dig(result, "protocolVersion")
             if not self._told and type(offered) is str:
-                self.revisions = self._known(
-                    offered, HANDSHAKE, "result.protocolVersion"
-                )
+                path = "result.protocolVersion"
+                self.revisions = self._known(offered, HANDSHAKE, path)
         elif self.asked or self.agreed:
             return
-        elif type(versions := dig(result, "supportedVersions")) is list and (
-            named := [revision for revision in STATELESS if revision in versions]
-        ):
-            self._go_stateless(named)
+        elif type(versions := dig(result, "supportedVersions")) is list:
+            named = [revision for revision in STATELESS if revision in versions]
+            if named:
+                self._go_stateless(named)
         self.capabilities["server"] = dig(result, "capabilities")
 
     def refused(self) -> None:
@@ -132,13 +129,11 @@ class Lifecycle:
         if row is None or row.capability is None or sender not in row.senders:
             return
         owner = OTHER_SIDE[sender] if row.kind == "request" else sender
-        if row.capability.startswith(
-            "elicitation"
-        ):  # even for the server's notification
-            owner = "client"
+        if row.capability.startswith("elicitation"):
+            owner = "client"  # even for the server's notification
         declared = client if owner == "client" else self.capabilities.get(owner)
-        if type(declared) is dict and (
-            missing := missing_capability(row, params, declared)
-        ):
+        if type(declared) is not dict:
+            return
+        if missing := missing_capability(row, params, declared):
             text = f"{code(method)} needs {code(missing)}, which the {owner} did not declare."
             self._faults.append(Fault("undeclared-capability", "", text, once=True))

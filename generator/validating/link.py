@@ -64,11 +64,9 @@ class Link:
 
     def _message(self, line: int, sender: Side | None, data: Any, item: str) -> None:
         faults = self._faults
-        if type(data) is not dict:
-            faults += judge(data, (), sender, None)
-        elif "method" not in data:
+        if type(data) is dict and "method" not in data:
             sender = self._response(line, sender, data)
-        elif type(data["method"]) is str:
+        elif type(data) is dict and type(data["method"]) is str:
             sender = self._call(line, sender, data)
         else:
             faults += judge(data, (), sender, None)
@@ -209,9 +207,8 @@ def _as_guess(fault: Fault, method: str | None) -> Fault:
 
 
 def _unexpected(id: Id) -> Fault:
-    return Fault(
-        "unexpected-response", "id", f"No open request has the id {_shown(id)}."
-    )
+    text = f"No open request has the id {_shown(id)}."
+    return Fault("unexpected-response", "id", text)
 
 
 def _shown(id: Id) -> str:

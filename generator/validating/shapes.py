@@ -28,7 +28,7 @@ def judge(
     or senders are possible, one that finds no fault is enough.
     """
     if not revisions:
-        faults = frame_faults(data, HANDSHAKE[0])
+        faults = _frame_faults(data, HANDSHAKE[0])
         return [f for f in faults if f.rule != "member-from-another-revision"]
     if sender and len(revisions) == 1:
         return _faults(data, revisions[0], sender, method)
@@ -48,12 +48,11 @@ def _remoteness(faults: list[Fault]) -> bool:
 
 
 def batch_faults(batch: list[Any], revisions: Sequence[str]) -> list[Fault]:
+    codecs = [CATALOG.codec(revision) for revision in revisions or REVISIONS]
     complaints = []
-    for revision in sorted(
-        revisions or REVISIONS, key=lambda r: not CATALOG.codec(r).envelopes.batches
-    ):
+    for codec in sorted(codecs, key=lambda codec: not codec.envelopes.batches):
         try:
-            CATALOG.codec(revision).check_batch(batch)
+            codec.check_batch(batch)
         except ProtocolError as error:
             complaints.append(error.message)
         else:
@@ -61,7 +60,7 @@ def batch_faults(batch: list[Any], revisions: Sequence[str]) -> list[Fault]:
     return [Fault("invalid-batch", "", complaints[0])]
 
 
-def frame_faults(data: Any, revision: str) -> list[Fault]:
+def _frame_faults(data: Any, revision: str) -> list[Fault]:
     """Judge a message by what holds for any method."""
     codec = CATALOG.codec(revision)
     try:
@@ -76,10 +75,7 @@ def frame_faults(data: Any, revision: str) -> list[Fault]:
     except ProtocolError as error:
         return [_invalid(error)]
     faults = tolerated(message, data, revision)
-    if (
-        type(message.params) is dict
-        and type(meta := message.params.get("_meta")) is dict
-    ):
+    if type(meta := dig(message.params, "_meta")) is dict:
         faults += meta_faults(meta, ("params",), revision)
     return faults
 
@@ -94,11 +90,11 @@ def _faults(data: Any, revision: str, sender: Side, method: str | None) -> list[
         message = CATALOG.codec(revision).read(data, sender, method)
     except ProtocolError as error:
         if error.code == METHOD_NOT_FOUND:
+            faults = _frame_faults(data, revision)
             # A stray method is the fault of the request, and not of its answer.
-            stray = (
-                [_stray(data["method"], revision, sender)] if "method" in data else []
-            )
-            return stray + frame_faults(data, revision)
+            if "method" in data:
+                faults.insert(0, _stray(data["method"], revision, sender))
+            return faults
         return _needs_later(error, data, revision, sender, method) or [_invalid(error)]
     return tolerated(message, data, revision)
 
@@ -109,9 +105,8 @@ def _stray(method: str, revision: str, sender: Side) -> Fault:
         return Fault("unknown-method", "method", text, once=True)
     having = [r for r in REVISIONS if CATALOG.codec(r).allows(method, sender)]
     if not having:
-        return Fault(
-            "wrong-sender", "method", f"A {sender} never sends {code(method)}."
-        )
+        text = f"A {sender} never sends {code(method)}."
+        return Fault("wrong-sender", "method", text)
     later = [r for r in later_than(revision) if r in having]
     when = f"needs {later[0]}" if later else f"from a {sender} ended with {having[-1]}"
     text = f"{code(method)} {when}; this session agreed on {revision}."
@@ -131,9 +126,10 @@ def _needs_later(
             left = refusal
         if left is None or left.path != error.path:
             tag = _find(data, error.path) if error.path.endswith(".type") else None
-            what = (
-                code(tag) if type(tag) is str else f"{_complaint(error)} As it is, it"
-            )
+            if type(tag) is str:
+                what = code(tag)
+            else:
+                what = f"{_complaint(error)} As it is, it"
             text = f"{what} needs {later}; this session agreed on {revision}."
             faults.append(Fault("content-from-another-revision", error.path, text))
         if left is None:
@@ -148,9 +144,8 @@ def _find(value: Any, path: str, here: Path = ()) -> Any:
     if spelled == path:
         return value
     if path.startswith(spelled) and isinstance(value, dict | list):
-        for step, inner in (
-            value.items() if isinstance(value, dict) else enumerate(value)
-        ):
+        children = value.items() if isinstance(value, dict) else enumerate(value)
+        for step, inner in children:
             if (found := _find(inner, path, (*here, step))) is not None:
                 return found
     return None

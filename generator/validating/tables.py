@@ -15,7 +15,7 @@ def later_than(revision: str) -> tuple[str, ...]:
     return REVISIONS[REVISIONS.index(revision) + 1 :]
 
 
-def rows(method: str) -> Iterator[Method]:
+def _rows(method: str) -> Iterator[Method]:
     tables = (CATALOG.codec(revision).methods for revision in REVISIONS)
     return (table[method] for table in tables if method in table)
 
@@ -31,7 +31,7 @@ def aliases(model: type[Model], *, required: bool = False) -> frozenset[str]:
 @lru_cache(256)
 def only_sender(method: str) -> Side | None:
     """Return the side that sends a method, unless it is both or neither."""
-    sides = {side for row in rows(method) for side in row.senders}
+    sides = {side for row in _rows(method) for side in row.senders}
     return sides.pop() if len(sides) == 1 else None
 
 
@@ -42,7 +42,7 @@ def _results() -> list[tuple[str, frozenset[str], frozenset[str]]]:
     return [
         (method, aliases(model) - common, aliases(model, required=True))
         for method in CATALOG.homes
-        for row in rows(method)
+        for row in _rows(method)
         for model in row.results
     ]
 
