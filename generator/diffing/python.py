@@ -78,8 +78,9 @@ class PythonDiff:
         elif not is_class(was):
             if text := self._retyped(Ref(name), Ref(successor)):
                 yield "type-changed", "", text
-        # The class behind a second name is reported itself.
-        elif not isinstance(self._old[name], Ref):
+        elif isinstance(self._old[name], Ref):
+            return  # the class behind this second name is reported itself
+        else:
             assert isinstance(was, Object)
             assert isinstance(now, Object)
             yield from self._field_changes(was, now)

@@ -75,7 +75,7 @@ class WireDiff:
         def envelope(side: int, value: Any) -> Any:
             definition = Ref(getattr(self.revisions[side].envelopes, kind))
             response = self.comparison.values[side].sample(definition)
-            if isinstance(value, dict):
+            if isinstance(value, dict) and isinstance(response[kind], dict):
                 value = {**response[kind], **value}
             return _in_order(response | {"id": 1} | {kind: value})
 

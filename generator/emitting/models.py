@@ -106,6 +106,8 @@ def draft_models(
 def emit_models(drafts: Sequence[Draft]) -> list[Models]:
     """Write drafts that share no name, in one run of the library: it is slow to start."""
     owners = {name: n for n, draft in enumerate(drafts) for name in draft.schemas}
+    if not owners:  # the library would write no text at all
+        return [Models("", set()) for _ in drafts]
     schemas = {name: drafts[n].schemas[name] for name, n in owners.items()}
     layouts = {name: drafts[n].layouts[name] for name, n in owners.items()}
     kinds = get_data_model_types(
@@ -301,8 +303,8 @@ class _Plan:
         if filled_in and isinstance(resolved, Enum) and len(resolved.choices) == 1:
             shape = resolved
             default = repr(resolved.values[0])
-        lent = self._of_protocol and shape.description == FROM_ENVELOPE
-        if lent and not member.required and default is None:
+        from_envelope = self._of_protocol and shape.description == FROM_ENVELOPE
+        if from_envelope and not member.required and default is None:
             marks = self._annotating([self._use("FromEnvelope")])
             return self._type(shape), {"marks": marks}
         marks = []

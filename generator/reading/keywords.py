@@ -323,7 +323,9 @@ def _kind(
 ) -> Shape:
     get = node.get
     if name == "string":
-        return String(get("minLength") or None, get("maxLength"), get("pattern"))
+        # A bound of 0 and an empty pattern demand nothing.
+        pattern = get("pattern") or None
+        return String(get("minLength") or None, get("maxLength"), pattern)
     if name in ("number", "integer"):
         bounds = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
         return Number(name == "integer", *map(get, bounds))

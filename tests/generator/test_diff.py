@@ -238,6 +238,7 @@ def ref(name):
         ({"minimum": 0}, {"exclusiveMinimum": 0}, ["bound-tightened client"]),
         ({"pattern": "^a+$"}, {"pattern": "^b+$"}, ["pattern-changed client server"]),
         ({"pattern": "^a+$"}, {"pattern": "^aa*$"}, ["pattern-changed"]),
+        ({"type": "string"}, {"type": "string", "pattern": ""}, []),
         ({"maxLength": 10**6}, {"maxLength": 10**7}, ["undecided"]),
         ({"multipleOf": 2}, {"multipleOf": 3}, ["undecided"]),
         ({"not": {"type": "null", "description": "a"}}, {"not": {"type": "null"}}, []),
@@ -294,3 +295,12 @@ def test_a_change_behind_an_unread_keyword_is_a_warning():
     assert [(f.rule, f.level) for f in on_wire(changes(old, new))] == [
         ("constant-changed", "warning")
     ]
+
+
+def test_an_example_is_found_where_the_envelope_allows_any_result():
+    old, new = spec.ours("2025-03-26"), spec.ours("2025-03-26")
+    for document in old, new:
+        document["$defs"]["JSONRPCResponse"]["properties"]["result"] = {}
+    new["$defs"]["ListToolsResult"]["required"].append("nextCursor")
+    [finding] = on_wire(changes(old, new))
+    assert finding.example == {"jsonrpc": "2.0", "id": 1, "result": {"tools": []}}

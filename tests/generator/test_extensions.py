@@ -128,3 +128,10 @@ def test_an_extension_does_not_take_the_place_of_a_revision():
     document = json.loads(EXAMPLE.read_text()) | {"x-mcp-extension": "a.b/v2026_07_28"}
     source = tool.write_schema(document)
     assert "kept for" in mcpgen("build", *NEW, "--extension", source, status=2)
+
+
+def test_an_extension_may_be_no_more_than_its_identifier():
+    source = tool.write_schema({"x-mcp-extension": "com.example/flag", "$defs": {}})
+    mcpgen("build", *NEW, "--extension", source)
+    flag = tool.load().flag
+    assert (flag.IDENTIFIER, flag.METHODS) == ("com.example/flag", {})
