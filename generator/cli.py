@@ -1,5 +1,7 @@
 """The command line. Exit status: 0 fine, 1 a finding, 2 the work could not be done."""
 
+import io
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,9 @@ class _Failure(click.ClickException):
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
+        # On Windows, redirected output has a code page that lacks most scripts.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except ToolError as error:

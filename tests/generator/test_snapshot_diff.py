@@ -1,5 +1,8 @@
 """`mcpgen diff` of two snapshots."""
 
+import os
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -197,3 +200,14 @@ def test_a_costly_schema_is_reported_in_good_time(costly, monkeypatch):
     assert found["tool:a"]["level"] != "info"
     assert found["tool:a"]["example"] is None
     assert found["tool:b"]["level"] == "breaking"
+
+
+def test_text_that_the_output_cannot_encode_is_escaped():
+    old = save(document(tool("茶")), "old.json")
+    done = subprocess.run(
+        [sys.executable, "-m", "mcpgen", "diff", old, save(document())],
+        env=os.environ | {"PYTHONIOENCODING": "cp1252"},  # a redirect on Windows
+        capture_output=True,
+    )
+    assert (done.returncode, done.stderr) == (1, b"")
+    assert rb"tool:\u8336 is gone" in done.stdout
