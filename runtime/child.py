@@ -54,7 +54,7 @@ class Child(Link, asyncio.SubprocessProtocol):
     async def open(self, connection: Connection) -> None:
         command = self._command
         self._connection, self._reader = connection, LineReader(connection)
-        self.outlet = self._writer = LineWriter(self._write)
+        self.outlet = self._writer = LineWriter(self._write, self._backed_up)
         env = {name: os.environ[name] for name in INHERITED if name in os.environ}
         env |= command.env
         program, *arguments = (os.fspath(word) for word in command.argv)
@@ -77,11 +77,13 @@ class Child(Link, asyncio.SubprocessProtocol):
         for descriptor in 0, 1:
             widen(transport.get_pipe_transport(descriptor).get_extra_info("pipe"))
 
-    def _write(self, data: bytes) -> None:
-        if self._stdin.get_write_buffer_size() > _MOST_UNREAD:
-            self._connection.close("The server has stopped reading.")
-        elif not self._stdin.is_closing():
+    def _write(self, data: bytes | memoryview) -> None:
+        if not self._stdin.is_closing():
             self._stdin.write(data)
+
+    def _backed_up(self, size: int) -> None:
+        if size > _MOST_UNREAD:
+            self._connection.close("The server has stopped reading.")
 
     def pause_writing(self) -> None:
         self._writer.pause()
@@ -133,7 +135,7 @@ class Child(Link, asyncio.SubprocessProtocol):
         if self._transport is None:
             return
         transport, self._transport = self._transport, None
-        self._writer.flush()
+        self._writer.hand_over()
         self._stdin.close()
         try:
             await self._wait(self._exited)

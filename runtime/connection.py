@@ -32,6 +32,7 @@ from .pending import Pending, Waiting, result_of
 from .salvage import salvaged_id, seems_a_response
 from .table import OTHER_SIDE, Side
 from .taps import Exchange, Hook, Tap, Tapped
+from .tuning import keep_large_buffers
 
 CANCELLED = "notifications/cancelled"
 PROGRESS = "notifications/progress"
@@ -41,9 +42,7 @@ Work: TypeAlias = Callable[[], Awaitable[Pieces]]
 
 _SHUTTING_DOWN = "The connection is shutting down."
 
-# glibc maps fresh pages for each large buffer, and so for each of asyncio's reads, until
-# it has freed a larger one. Freeing this, untouched, makes large messages 4x as quick.
-bytes(8 << 20)
+keep_large_buffers()
 
 
 class Role(Protocol):
@@ -146,9 +145,10 @@ class Connection:
 
     def receive(self, data: Any, outlet: Outlet | None = None) -> None:
         """Take a message or a batch. Its answer goes to `outlet.finish`, once."""
+        outlet = outlet or self.outlet
         if self.tap and not isinstance(outlet, Batch):
             self.tap(self.peer, data)
-        outlet = self._through(outlet)
+            outlet = self._through(outlet)
         try:
             if type(data) is list and not isinstance(outlet, Batch):
                 return self._receive_batch(data, outlet)
@@ -229,7 +229,7 @@ class Connection:
             self._last_sent = None, id
             spelled = b"%d" % id if type(id) is int else jsontext.write(id)
             head = b'{"jsonrpc":"2.0","id":%b,"result":' % spelled
-            return outlet.finish(b"".join((head, *result, b"}")))
+            return outlet.answer((head, *result, b"}"))
         try:
             self._refuse(as_refusal(request, failure), request, outlet)
         except Exception as unwritable:

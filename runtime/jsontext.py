@@ -20,7 +20,7 @@ NESTING_LIMIT = 200
 """The depth at which pydantic's parser stops."""
 
 Pieces: TypeAlias = tuple[bytes | memoryview, ...]
-"""JSON text that is joined once, with its envelope, as each copy of a large one counts."""
+"""JSON text that is joined late or never, as each copy of a large one counts."""
 
 _BLOCK = 1 << 15
 _N, _I = b"NI"

@@ -45,10 +45,10 @@ class MemoryLink(Link):
         soon = asyncio.get_running_loop().call_soon
         to_client = LineReader(connection).feed
         session = ServerSession(
-            self._service, LineWriter(lambda data: soon(to_client, data))
+            self._service, LineWriter(lambda data: soon(to_client, bytes(data)))
         )
         to_server = LineReader(session.connection).feed
-        self.outlet = LineWriter(lambda data: soon(to_server, data))
+        self.outlet = LineWriter(lambda data: soon(to_server, bytes(data)))
         self._stack.push_async_callback(session.close, "The client has left.", 0)
 
     async def close(self) -> None:

@@ -3,6 +3,7 @@
 from typing import TypeAlias
 
 from .data import JsonObject
+from .jsontext import Pieces
 
 Id: TypeAlias = str | int
 
@@ -21,6 +22,10 @@ class Outlet:
         """Take the last word on what came in: its answer and error code, or None."""
         if line is not None:
             self.send(line)
+
+    def answer(self, pieces: Pieces) -> None:
+        """Finish with a response that holds a result."""
+        self.finish(b"".join(pieces))
 
     def abandon(self, id: Id) -> bool:
         """Stop waiting for an answer. Return whether that alone cancels the request."""

@@ -16,12 +16,10 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from . import threads
-from .lines import LineReader, LineWriter, widen
+from .lines import BACKLOG, LineReader, LineWriter, widen
 from .service import Service
 from .serving import ServerSession
-
-BACKLOG = 16 << 20
-"""The unread output at which a writer waits."""
+from .tuning import collecting_less
 
 
 @contextmanager
@@ -44,7 +42,7 @@ class _Streams(asyncio.Protocol):
 
     def __init__(self, service: Service) -> None:
         self.loop = asyncio.get_running_loop()
-        self.writer = LineWriter(self.write)
+        self.writer = LineWriter(self.write, self.backed_up)
         self.session = ServerSession(service, self.writer)
         self.reader = LineReader(self.session.connection)
         self.input_ended, self.output_ended = asyncio.Event(), asyncio.Event()
@@ -52,8 +50,11 @@ class _Streams(asyncio.Protocol):
     async def open(self, source: int, sink: int) -> None:
         raise NotImplementedError
 
-    def write(self, data: bytes) -> None:
+    def write(self, data: bytes | memoryview) -> None:
         raise NotImplementedError
+
+    def backed_up(self, size: int) -> None:
+        """Take the news of how much output waits."""
 
     async def close(self) -> None:
         """Return once all is written."""
@@ -78,18 +79,20 @@ class _Pipes(_Streams):
         self._output, _ = await self.loop.connect_write_pipe(
             lambda: _Output(self), output
         )
-        self._output.set_write_buffer_limits(BACKLOG)
-        self.input, _ = await self.loop.connect_read_pipe(lambda: self, input)
+        self._input, _ = await self.loop.connect_read_pipe(lambda: self, input)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.input_ended.set()
 
-    def write(self, data: bytes) -> None:
+    def write(self, data: bytes | memoryview) -> None:
         if not self._output.is_closing():
             self._output.write(data)
 
+    def backed_up(self, size: int) -> None:
+        (self._input.pause_reading if size > BACKLOG else self._input.resume_reading)()
+
     async def close(self) -> None:
-        self.input.close()
+        self._input.close()
         self._output.close()
         await self.output_ended.wait()
 
@@ -100,11 +103,9 @@ class _Output(asyncio.BaseProtocol):
 
     def pause_writing(self) -> None:
         self._pipes.writer.pause()
-        self._pipes.input.pause_reading()
 
     def resume_writing(self) -> None:
         self._pipes.writer.resume()
-        self._pipes.input.resume_reading()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._pipes.writer.resume()
@@ -130,16 +131,16 @@ class _Threads(_Streams):
         await self.writer.drain()
         self.data_received(data)
 
-    def write(self, data: bytes) -> None:
-        self._count(len(data))
+    def write(self, data: bytes | memoryview) -> None:
         written = self.loop.run_in_executor(self._scribe, self._write_all, data)
         written.add_done_callback(lambda _: self._count(-len(data)))
+        self._count(len(data))  # last, as it may bring the next slice
 
     def _count(self, change: int) -> None:
         self._unwritten += change
-        (self.writer.pause if self._unwritten > BACKLOG else self.writer.resume)()
+        (self.writer.pause if self._unwritten > 1 << 20 else self.writer.resume)()
 
-    def _write_all(self, data: bytes) -> None:
+    def _write_all(self, data: bytes | memoryview) -> None:
         try:
             with open(self._sink, "wb", closefd=False) as sink:
                 sink.write(data)
@@ -188,7 +189,7 @@ async def serve_stdio(service: Service, grace: float, stop: asyncio.Event) -> No
                 await session.close(
                     "The server is stopping.", 0 if unheard.is_set() else grace
                 )
-                streams.writer.flush()
+                streams.writer.hand_over()
                 await _first(streams.close(), _grace_after(stop, grace))
 
 
@@ -215,5 +216,5 @@ def run_stdio(service: Service, grace: float) -> None:
         if stop.is_set() and threads.running:
             signal.raise_signal(signal.SIGTERM)  # nothing else stops a stuck thread
 
-    with suppress(KeyboardInterrupt):
+    with suppress(KeyboardInterrupt), collecting_less():
         asyncio.run(main())

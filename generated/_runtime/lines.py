@@ -3,6 +3,7 @@
 
 import asyncio
 import sys
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -10,16 +11,20 @@ from typing import Any
 from .connection import Connection
 from .data import JsonObject
 from .errors import INVALID_REQUEST, ProtocolError
+from .jsontext import Pieces
 from .outlet import Outlet
 from .salvage import ENDS
 
+BACKLOG = 16 << 20
+"""The unread output at which a writer waits."""
+_SLICE = 1 << 18
 _WORTH_A_WRITE = 1 << 16
 """The size at which a copy costs more than a system call."""
 
 
 def widen(pipe: Any) -> None:
     """Let a pipe hold a large message at once, where the system allows that."""
-    if sys.platform == "linux":
+    if sys.platform == "linux" and pipe is not None:  # uvloop has sockets instead
         import fcntl
 
         with suppress(OSError):
@@ -66,14 +71,24 @@ class LineReader:
 
 
 class LineWriter(Outlet):
-    """Writes the lines of one turn of the event loop at once."""
+    """Writes the lines of one turn of the event loop at once, and a long one in slices.
 
-    def __init__(self, write: Callable[[bytes], object]) -> None:
-        self._write = write
+    It keeps what the transport has no room for, since asyncio's buffer copies that often.
+    """
+
+    def __init__(
+        self,
+        write: Callable[[bytes | memoryview], object],
+        on_backlog: Callable[[int], object] = lambda _: None,
+    ) -> None:
+        """`on_backlog` is told the size of what waits, whenever that changes."""
+        self._write, self._on_backlog = write, on_backlog
         self._loop = asyncio.get_running_loop()
         self._lines: list[bytes] = []
         self._size = 0
-        self._scheduled = self._hurried = False
+        self._scheduled = self._hurried = self._paused = False
+        self._backlog: deque[memoryview] = deque()
+        self._unwritten = 0
         self._clear = asyncio.Event()
 
     def hurry(self) -> None:
@@ -82,7 +97,7 @@ class LineWriter(Outlet):
     def send(self, line: bytes, message: JsonObject | None = None) -> None:
         if len(line) > _WORTH_A_WRITE:
             self.flush()
-            self._write(line)
+            self._put(line)
             line = b""
         self._lines.append(line)
         self._size += len(line)
@@ -93,6 +108,13 @@ class LineWriter(Outlet):
             self._scheduled = True
             self._loop.call_soon(self._flush_when_due)
 
+    def answer(self, pieces: Pieces) -> None:
+        if sum(map(len, pieces)) <= _SLICE:
+            return self.send(b"".join(pieces))
+        self.flush()
+        for piece in *pieces, b"\n":
+            self._put(piece)
+
     def _flush_when_due(self) -> None:
         self._scheduled = False
         self.flush()
@@ -101,15 +123,39 @@ class LineWriter(Outlet):
         if self._lines:
             data = b"\n".join([*self._lines, b""])
             self._lines, self._size = [], 0
+            self._put(data)
+
+    def _put(self, data: bytes | memoryview) -> None:
+        if self._paused or len(data) > _SLICE:
+            whole = memoryview(data)
+            self._backlog += (
+                whole[n : n + _SLICE] for n in range(0, len(data), _SLICE)
+            )
+            self._unwritten += len(data)
+            self._pump()
+        else:
             self._write(data)
 
+    def _pump(self, *, regardless: bool = False) -> None:
+        while self._backlog and (regardless or not self._paused):
+            self._unwritten -= len(self._backlog[0])
+            self._write(self._backlog.popleft())
+        self.congested = self._unwritten > BACKLOG
+        (self._clear.clear if self.congested else self._clear.set)()
+        self._on_backlog(self._unwritten)
+
     def pause(self) -> None:
-        self.congested = True
-        self._clear.clear()
+        """Take the news that the transport is full."""
+        self._paused = True
 
     def resume(self) -> None:
-        self.congested = False
-        self._clear.set()
+        self._paused = False
+        self._pump()
+
+    def hand_over(self) -> None:
+        """Give the transport all that is left, as it is about to close."""
+        self.flush()
+        self._pump(regardless=True)
 
     async def drain(self) -> None:
         while self.congested:

@@ -8,6 +8,7 @@ from typing import Any
 from ..logs import log
 from ..optional import require
 from ..service import Service
+from ..tuning import collecting_less
 from .requests import Scope
 from .streams import Receive, Send
 
@@ -106,5 +107,5 @@ class Hosted:
             await asyncio.gather(shut_down(sockets), self.drain())
 
         server.shutdown = drain_first
-        with suppress(KeyboardInterrupt):
+        with suppress(KeyboardInterrupt), collecting_less():
             server.run()

@@ -89,7 +89,9 @@ async def _call(leg: "Leg", context: Context) -> Any:
 
 async def _send(context: Context, upstream: Upstream) -> tuple[Any, str]:
     session, state = upstream.session, context.state or {}
-    method, params = context.message["method"], context.message.get("params") or {}
+    # Its model leaves out the nulls that we tolerate, and that the server may not.
+    message = as_data(context.typed or context.message)
+    method, params = message["method"], message.get("params") or {}
     if state.get("task"):
         return await _await_task(context, upstream)
     # It was validated as it came in, which will do between equal revisions.

@@ -230,3 +230,19 @@ async def test_a_server_started_after_a_cancelled_call_still_makes_room():
             await second
         async with mcp.Client(url, name="other", revisions=[R5]) as client:
             assert texts(await client.call_tool("nap", {"seconds": 0})) == ["up"]
+
+
+@pytest.mark.parametrize("date", [R4, R5])
+async def test_a_tolerated_null_is_not_passed_on(date):
+    seen = []
+
+    async def hook(exchange, proceed):
+        if exchange.message["method"] == "tools/call" and exchange.peer == "server":
+            seen.append(exchange.message["params"])
+        return await proceed()
+
+    relay = relayed(sleeper()[0], date, hook=hook)
+    async with mcp.Client(relay, revisions=[date]) as client:
+        params = {"name": "sleep", "arguments": None}
+        await client.session.call("tools/call", params, date)
+    assert ["arguments" in params for params in seen] == [False]

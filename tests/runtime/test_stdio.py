@@ -12,6 +12,7 @@ import tty
 from pathlib import Path
 
 import pytest
+import uvloop
 
 from mcpgen import generated as mcp
 
@@ -367,6 +368,26 @@ async def test_what_real_servers_get_wrong_is_survived(caplog):
         == caplog.text.count("warming up")
         == 1
     )
+
+
+@pytest.mark.parametrize("to_a_file", [False, True])
+def test_a_long_answer_is_written_in_order_among_short_ones(tmp_path, to_a_file):
+    text = "".join(f"{number} " for number in range(300_000))
+    calls = [call(n, "say", text=text if n % 2 else "x", times=3) for n in range(8)]
+    with (tmp_path / "out").open("wb") as file:
+        sink = file if to_a_file else subprocess.PIPE
+        done = subprocess.run(SERVER, input=hello() + b"".join(calls), stdout=sink)
+    lines = (done.stdout or (tmp_path / "out").read_bytes()).splitlines()[1:]
+    said = {r["id"]: r["result"]["content"][0]["text"] for r in map(json.loads, lines)}
+    assert [said[n] == (text if n % 2 else "x") * 3 for n in range(8)] == [True] * 8
+
+
+def test_a_client_runs_on_uvloop():
+    async def main():
+        async with mcp.Client(SERVER) as client:
+            return await client.call_tool("say", {"text": "x" * 3_000_000})
+
+    assert uvloop.run(main()).content[0].text == "x" * 3_000_000
 
 
 async def test_the_field_cases_of_sessions(caplog):
