@@ -114,8 +114,7 @@ class Translator:
 
     def result(self, method: str, data: JsonObject, source: str, target: str) -> Fitted:
         """Fit the `result` member of a response."""
-        subject = _Subject(method, f"{method} result", ("result",), _read_result)
-        return self._fit(subject, data, source, target)
+        return self._fit(_result_of(method), data, source, target)
 
     def part(self, name: str, data: JsonObject, source: str, target: str) -> JsonObject:
         """Fit a definition that peers open with, such as ClientCapabilities."""
@@ -139,10 +138,21 @@ class Translator:
             return self._attempt(subject, data, source, target)
         except (Unfit, ProtocolError) as error:
             failure = error
+        return self._fit_otherwise(subject, data, source, target, failure)
 
-        def attempt(*route: str) -> Fitted | None:
+    def _fit_otherwise(
+        self,
+        subject: _Subject,
+        data: JsonObject,
+        source: str,
+        target: str,
+        failure: Unfit | ProtocolError,
+    ) -> Fitted:
+        """Try a detour, or else raise the error that names the revision to use."""
+
+        def attempt(target: str, data: JsonObject = data) -> Fitted | None:
             with suppress(Unfit, ProtocolError):
-                return self._attempt(subject, data, source, *route)
+                return self._attempt(subject, data, source, target)
             return None
 
         if isinstance(failure, ProtocolError):
@@ -150,8 +160,10 @@ class Translator:
                 raise failure
             # A stray member may clash with one that the target defines. The source's
             # own plans drop every such member.
-            if fitted := attempt(target, source):
-                return fitted
+            own = Walk(self._plans(source), source, source, subject.meta)
+            with suppress(Unfit, Vanishes):
+                if fitted := attempt(target, own.fit(subject.plan, data, subject.path)):
+                    return fitted[0], own.changes + fitted[1]
         having = list(filter(attempt, self.catalog.handshakes))
         if isinstance(failure, ProtocolError) and not having:
             raise failure
@@ -159,20 +171,24 @@ class Translator:
         raise TranslationError(what, target, having)
 
     def _attempt(
-        self, subject: _Subject, data: JsonObject, source: str, target: str, *via: str
+        self, subject: _Subject, data: JsonObject, source: str, target: str
     ) -> Fitted:
         codec = self.catalog.codec(target)
-        changes: list[Change] = []
         if subject.method and subject.method not in codec.methods:
             raise Unfit(())
-        for step in (*via, target) if target != source else ():
-            walk = Walk(self._plans(step), source, step, subject.meta)
-            try:
-                data = walk.fit(subject.plan, data, subject.path)
-            except Vanishes:
-                return _VANISHED
-            changes += walk.changes
-        return subject.read(codec, subject.method, data), changes
+        if target == source:
+            return subject.read(codec, subject.method, data), []
+        walk = Walk(self._plans(target), source, target, subject.meta)
+        try:
+            data = walk.fit(subject.plan, data, subject.path)
+        except Vanishes:
+            return _VANISHED
+        return subject.read(codec, subject.method, data), walk.changes
+
+
+@cache
+def _result_of(method: str) -> _Subject:
+    return _Subject(method, f"{method} result", ("result",), _read_result)
 
 
 def _read_call(codec: Codec[Any], method: str, data: JsonObject) -> Any:

@@ -285,7 +285,8 @@ def name_the_target(value: JsonObject, walk: Walk, path: Path) -> JsonObject:
 )
 def state_the_revision(request: JsonObject, walk: Walk, path: Path) -> JsonObject:
     params = request.get("params") or {}
-    meta = {CLIENT_CAPABILITIES: {}, **(params.get("_meta") or {}), **(walk.meta or {})}
+    meta = (params.get("_meta") or {}) | (walk.meta or {})
+    meta.setdefault(CLIENT_CAPABILITIES, {})
     meta[PROTOCOL_VERSION] = walk.target
     return {**request, "params": {**params, "_meta": meta}}
 

@@ -97,20 +97,17 @@ class Walk:
             return value
         if type(value) is not dict:
             if plan.items and type(value) is list:
-                return [
-                    self.fit(plan.items, v, (*path, n)) for n, v in enumerate(value)
-                ]
+                return self._fit_items(plan.items, value, path)
             return value
         for rule in plan.rules:
             value = rule(value, self, path)
         for constants, required, arm in plan.arms:
-            if value.keys() >= required and _agrees(value, constants):
+            if _is_arm(value, constants, required):
                 return self.fit(arm, value, path)
-        if not plan.drop.isdisjoint(value):
+        if plan.drop and not plan.drop.isdisjoint(value):
             value = self._prune(plan, value, path)
         for key in value if plan.values else plan.members:
-            if key in value:
-                inner = value[key]
+            if key in value and type(inner := value[key]) in (dict, list):
                 fitted = self.fit(
                     plan.members.get(key, plan.values), inner, (*path, key)
                 )
@@ -119,6 +116,14 @@ class Walk:
                     if key == "_meta" and inner and not fitted:
                         del value[key]
         return value
+
+    def _fit_items(self, name: str, items: list[Any], path: Path) -> list[Any]:
+        fitted = items
+        for index, item in enumerate(items):
+            if (new := self.fit(name, item, (*path, index))) is not item:
+                fitted = items.copy() if fitted is items else fitted
+                fitted[index] = new
+        return fitted
 
     def _prune(self, plan: Plan, value: JsonObject, path: Path) -> JsonObject:
         kept = {}
@@ -132,8 +137,8 @@ class Walk:
         return kept
 
 
-def _agrees(value: JsonObject, constants: JsonObject) -> bool:
-    for key, constant in constants.items():
-        if value.get(key, constant) != constant:
+def _is_arm(value: JsonObject, constants: JsonObject, required: frozenset[str]) -> bool:
+    for key in constants:
+        if key in value and value[key] != constants[key]:
             return False
-    return True
+    return required.issubset(value)
