@@ -3,18 +3,44 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, overload
 
 from . import CATALOG
 from ._runtime import server
 
 if TYPE_CHECKING:
     from . import v2025_11_25, v2026_07_28
-    from ._runtime.server import Handler
+    from ._runtime.context import Context
+    from ._runtime.schemas import Dialect
+    from ._runtime.server import Function, Handler, TaskSupport
 
 
 class Server(server.Server):
     catalog = CATALOG
+
+    @overload
+    def tool(self, function: Function, /) -> Function: ...
+
+    @overload
+    def tool(
+        self,
+        /,
+        *,
+        name: str = ...,
+        title: str = ...,
+        description: str = ...,
+        icons: list[v2026_07_28.Icon] = ...,
+        annotations: v2026_07_28.ToolAnnotations = ...,
+        meta: v2026_07_28.MetaObject = ...,
+        dialect: Dialect = ...,
+        task: TaskSupport = ...,
+        prepare: Callable[[Context], object] | None = ...,
+    ) -> Callable[[Function], Function]: ...
+
+    def tool(self, function: Any = None, /, **options: Any) -> Any:
+        """Offer a typed function as a tool. Most keywords are fields of `Tool`."""
+        return self._tool(function, **options)
 
     def on_complete(
         self,

@@ -158,8 +158,14 @@ class Child(Link, asyncio.SubprocessProtocol):
 
 def _inert(text: str) -> str:
     """Keep the lines of a child's text, and escape what could steer a terminal."""
-    lines = text.replace("\r\n", "\n").split("\n")
-    return "\n".join(s if s.isprintable() else repr(s)[1:-1] for s in lines)
+    return "".join(
+        (
+            character
+            if character.isprintable() or character in "\n\t"
+            else ascii(character)[1:-1]
+        )
+        for character in text.replace("\r\n", "\n")
+    )
 
 
 def _signal_group(leader: int, *, force: bool) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
 from . import jsontext
 from .capabilities import declares
@@ -103,23 +103,9 @@ class Server(Service):
         self._more_capabilities = extension.added_to(self._more_capabilities)
         self._extended[method] = handler
 
-    @overload
-    def tool(self, function: Function, /) -> Function: ...
-
-    @overload
-    def tool(
+    def _tool(
         self,
-        /,
-        *,
-        dialect: Dialect = ...,
-        task: TaskSupport = ...,
-        prepare: Callable[[Context], object] | None = ...,
-        **fields: Any,
-    ) -> Callable[[Function], Function]: ...
-
-    def tool(
-        self,
-        function: Any = None,
+        function: Any,
         /,
         *,
         dialect: Dialect = "2020-12",
@@ -127,7 +113,6 @@ class Server(Service):
         prepare: Callable[[Context], object] | None = None,
         **fields: Any,
     ) -> Any:
-        """Offer a typed function as a tool. `fields` are those of `Tool`, such as `title`."""
         if isinstance(function, str):
             raise TypeError(f"A tool's name is a keyword: `name={function!r}`.")
         models = self.catalog.module(self.catalog.api)

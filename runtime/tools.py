@@ -201,7 +201,7 @@ class FunctionTool(Tool):
 
     async def call(self, context: Context, arguments: JsonObject) -> Outcome:
         values = self._read(arguments).__dict__.values()
-        keywords = dict(zip(self._names, values))
+        keywords = dict(zip(self._names, values, strict=True))
         for name in self._wanting_context:
             keywords[name] = context
         value = await self._function(**keywords)

@@ -98,18 +98,24 @@ def _explain_drift(
     foreign = [p for p in drift if p not in files and not folder.is_recorded(p)]
     if foreign:
         yield f"Move these out, as no build will: {', '.join(foreign)}"
-    if len(foreign) < len(drift):
-        flags = " --refresh" * refresh + " --force" * ("edited" in drift.values())
-        yield f"To mend it, run `mcpgen build{flags}`."
     before = folder.manifest
-    if before and before.unfinished is not None:
+    is_finished = before is not None and before.unfinished is None
+    is_other_build = before and is_finished and _flags(before) != _flags(wanted)
+    if before and not is_finished:
         yield "Its last build did not finish."
-    elif before and _flags(before) != _flags(wanted):
+    elif before and is_other_build:
         yield f"It was built with: {_flags(before)}"
         yield f"This check is for: {_flags(wanted)}"
+        yield "If the first is right, give it to --check, or put it in [tool.mcpgen]."
+    if len(foreign) < len(drift):
+        flags = " --refresh" * refresh + " --force" * ("edited" in drift.values())
+        if is_other_build:
+            yield f"If the second is, give it to `mcpgen build{flags}`."
+        else:
+            yield f"To mend it, run `mcpgen build{flags}`."
     for path, how in drift.items():
         yield f"  {how}: {path}"
-    if before:
+    if before and not is_other_build:  # whose diff would hold whole revisions
         for path in drift:
             content = folder.read(path)
             text = None if content is None else content.decode(errors="replace")

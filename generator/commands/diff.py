@@ -68,9 +68,10 @@ def revision_changes(old: Revision, new: Revision) -> list[Finding]:
 
 def report(title: str, findings: list[Finding], reporting: Reporting) -> bool:
     entries = read_entries(reporting.ignore) if reporting.ignore else []
-    findings, unused = sift(findings, entries)
-    findings = merge_causes(filter(reporting.keeps, findings))
-    for line in FORMATS[reporting.format](title, findings):
+    heeded, unused = sift(findings, entries)
+    ignored = sum(map(reporting.keeps, findings)) - sum(map(reporting.keeps, heeded))
+    findings = merge_causes(filter(reporting.keeps, heeded))
+    for line in FORMATS[reporting.format](title, findings, ignored):
         click.echo(line)
     for entry in unused:
         text = f"{reporting.ignore}: unused entry: {entry.rule} at {entry.path}"

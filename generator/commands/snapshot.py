@@ -12,8 +12,8 @@ from .. import generated as mcp
 from ..diffing.snapshots import snapshot_changes
 from ..errors import ToolError
 from ..files import existing_text, write_atomically
+from ..generated._runtime.errors import METHOD_NOT_FOUND
 from ..reading.revision import load_bundled
-from ..runtime.errors import METHOD_NOT_FOUND
 from ..shapes import Boolean, Definitions, Object, Ref, Shape, resolve
 from ..snapshots import (
     LISTINGS,
@@ -56,7 +56,10 @@ def check(target: mcp.Command | mcp.Http, out: Path, reporting: Reporting) -> bo
     live = _take(target, old.capabilities, [old.revision])
     # Through text, so that both sides have their numbers read alike.
     new = read_snapshot(Source(None, "the server", live.text()))
-    return report(f"{out} to the server", snapshot_changes(old, new), reporting)
+    passes = report(f"{out} to the server", snapshot_changes(old, new), reporting)
+    if not passes and reporting.format == "text":
+        click.echo("If this is meant, run the command without --check.")
+    return passes
 
 
 def _refuse_loss(before: Source) -> None:
@@ -154,7 +157,7 @@ async def _page(client: mcp.Client, listing: Listing, params: dict[str, Any]) ->
     try:
         number = next(session.connection.ids)
         request = session.phrase(listing.lists, params, session.revision, number)
-        page = await session.connection.request(request or {}, None)
+        page: Entry = await session.connection.request(request)
     except mcp.NotNegotiated:
         return empty
     except mcp.RemoteError as error:
@@ -162,6 +165,4 @@ async def _page(client: mcp.Client, listing: Listing, params: dict[str, Any]) ->
         if error.code == METHOD_NOT_FOUND and not params:
             return empty
         raise ToolError(f"{listing.lists} failed: {code(error.message)}") from None
-    if not isinstance(page, dict):
-        raise ToolError(f"the result of {listing.lists} is not an object")
     return page

@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import wraps
@@ -12,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..errors import ToolError
-from ..text import printable
 
 if TYPE_CHECKING:
     from ..generated import Command, Http, OAuth
@@ -88,12 +86,7 @@ def reach(
         return _protected(url, access)
     if url:
         return generated.Http(url)
-    return generated.Command(command, env=os.environ, stderr=_pass_on)
-
-
-def _pass_on(text: str) -> None:
-    lines = text.replace("\r\n", "\n").split("\n")
-    sys.stderr.write("\n".join(map(printable, lines)))
+    return generated.Command(command, env=os.environ)
 
 
 def _protected(url: str | None, access: Access) -> "Http":

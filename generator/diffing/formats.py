@@ -22,8 +22,11 @@ _MOST_METHODS = 6
 _LONGEST_EXAMPLE = 600
 
 
-def _summary(findings: Sequence[Finding]) -> str:
-    return totals(Counter(f.level for f in findings)) if findings else "no changes"
+def _summary(findings: Sequence[Finding], ignored: int) -> str:
+    if not findings:
+        return f"no changes but {ignored} ignored" if ignored else "no changes"
+    counts = totals(Counter(finding.level for finding in findings))
+    return f"{counts}, {ignored} ignored" if ignored else counts
 
 
 def _sections(findings: Sequence[Finding]) -> Iterator[tuple[str, Iterator[Finding]]]:
@@ -50,7 +53,7 @@ def _proof(finding: Finding) -> str:
     return f"Only {finding.valid_under} accepts {_one_line(finding.example)}"
 
 
-def as_text(title: str, findings: Sequence[Finding]) -> Iterator[str]:
+def as_text(title: str, findings: Sequence[Finding], ignored: int) -> Iterator[str]:
     width = max(shutil.get_terminal_size((100, 0)).columns, 60)
     column = max((len(finding.rule) for finding in findings), default=0) + 4
     wrapper = textwrap.TextWrapper(
@@ -67,11 +70,11 @@ def as_text(title: str, findings: Sequence[Finding]) -> Iterator[str]:
             yield click.style(rule, fg=COLOURS[finding.level]) + first
             yield from (" " * column + line for line in rest)
         yield ""
-    yield f"{printable(title)}: {_summary(findings)}."
+    yield f"{printable(title)}: {_summary(findings, ignored)}."
 
 
-def as_markdown(title: str, findings: Sequence[Finding]) -> Iterator[str]:
-    yield inert(f"## {code(title)}: {_summary(findings)}")
+def as_markdown(title: str, findings: Sequence[Finding], ignored: int) -> Iterator[str]:
+    yield inert(f"## {code(title)}: {_summary(findings, ignored)}")
     for heading, section in _sections(findings):
         yield f"\n### {heading}\n"
         for finding in section:
@@ -87,7 +90,7 @@ def as_markdown(title: str, findings: Sequence[Finding]) -> Iterator[str]:
                 yield "  </details>"
 
 
-def as_json(title: str, findings: Sequence[Finding]) -> Iterator[str]:
+def as_json(title: str, findings: Sequence[Finding], ignored: int) -> Iterator[str]:
     changes = [
         {
             "rule": finding.rule,
@@ -103,7 +106,7 @@ def as_json(title: str, findings: Sequence[Finding]) -> Iterator[str]:
     yield json.dumps({"changes": changes}, indent=2)
 
 
-def as_github(title: str, findings: Sequence[Finding]) -> Iterator[str]:
+def as_github(title: str, findings: Sequence[Finding], ignored: int) -> Iterator[str]:
     for finding in findings:
         text = f"{finding.message} {_reach(finding, code)}".strip()
         if finding.example is not None:

@@ -84,6 +84,8 @@ class Surface:
     handlers: list[Call]
     """What a server receives."""
     progress: str
+    tool_fields: dict[str, str]
+    """The type of each keyword that `Server.tool` passes on to `Tool`."""
 
 
 def homes(revisions: Sequence[Revision], api: str) -> dict[str, Revision]:
@@ -120,7 +122,7 @@ def describe_surface(revisions: Sequence[Revision], api: str) -> Surface:
             handlers.append(call)
         if "server" in senders and method != "ping":
             callbacks.append(call)
-    return Surface(calls, callbacks, handlers, progress)
+    return Surface(calls, callbacks, handlers, progress, spellers[api].tool_fields())
 
 
 def describe_extension(revision: Revision) -> list[tuple[Call, tuple[str, ...]]]:
@@ -191,6 +193,18 @@ class Speller:
             description=self._definitions[row.message].description,
             whole=extension and is_choice,
         )
+
+    def tool_fields(self) -> dict[str, str]:
+        if "Tool" not in self._definitions:
+            return {}
+        tool = resolve(Ref("Tool"), self._definitions)
+        if not isinstance(tool, Object):
+            return {}
+        return {
+            name: self.type(tool.members[key].shape)
+            for key, name in field_names(tool).items()
+            if key not in ("inputSchema", "outputSchema")
+        }
 
     def _parameters(self, params: Shape | None) -> list[Parameter]:
         if not isinstance(params, Object):

@@ -1,13 +1,8 @@
 """Renders every file of a package."""
 
 from collections.abc import Collection, Sequence
-from functools import cache, partial
+from functools import partial
 from typing import Any
-
-import black
-import jinja2
-from black.mode import TargetVersion
-from datamodel_code_generator.model.base import format_docstring  # type: ignore[attr-defined]
 
 from .. import bundled
 from ..exports import EXPORTS, MODEL_EXPORTS, MODEL_RUNTIME
@@ -21,8 +16,9 @@ from ..shapes import Definitions, Ref
 from ..vendoring.manifest import BANNER
 from .calls import describe_extension, describe_surface, homes
 from .history import added_in
-from .models import TYPED_EXTRAS, AddedIn, docstring, draft_models, emit_models
+from .models import TYPED_EXTRAS, AddedIn, draft_models, emit_models
 from .plans import derive_plans
+from .rendering import render_python
 from .view import HELD, python_view
 
 Part = tuple[dict[str, str], list[str]]
@@ -39,9 +35,6 @@ _IMPORTS = [
         "._runtime.model": "Model",
     },
 ]
-_STYLE = black.Mode(target_versions={TargetVersion.PY311})
-_CUT = "\0"
-"""No Python source holds this character."""
 
 
 def render(
@@ -50,10 +43,8 @@ def render(
     """Return the text of each file, by its path, and what translation has no rule for."""
     files = {"py.typed": ""}
     for path in bundled.paths("runtime", "**/*.py"):
-        if (
-            not options.models_only
-            or path.removeprefix("runtime/").removesuffix(".py") in MODEL_RUNTIME
-        ):
+        module = path.removeprefix("runtime/").removesuffix(".py")
+        if not options.models_only or module in MODEL_RUNTIME:
             files[f"_{path}"] = BANNER + bundled.text(path)
     # The newest are the largest, so they start first.
     jobs = [partial(_revision_files, revision) for revision in reversed(revisions)]
@@ -75,6 +66,13 @@ def _top_files(
 ) -> Part:
     home_of = {} if options.models_only else homes(revisions, options.api)
     rows = [row for r in revisions for row in r.methods.items() if row[0] in home_of]
+    extended: dict[str, list[str]] = {}
+    for revision in revisions:
+        for extension in extensions:
+            if revision.date in extension.fits and extension.revision.methods:
+                extended.setdefault(revision.date, []).extend(
+                    extension.revision.methods
+                )
     files = {
         "__init__.py": render_python(
             "package.py",
@@ -86,25 +84,14 @@ def _top_files(
             capabilities=dict(
                 sorted({m: row.capability for m, row in rows if row.capability}.items())
             ),
-            extended={
-                r.date: methods
-                for r in revisions
-                if (
-                    methods := [
-                        m
-                        for e in extensions
-                        if r.date in e.fits
-                        for m in e.revision.methods
-                    ]
-                )
-            },
+            extended=extended,
             extensions=[extension.name for extension in extensions],
             exports=MODEL_EXPORTS if options.models_only else EXPORTS,
         )
     }
     if not options.models_only:
         surface = describe_surface(revisions, options.api)
-        modules = sorted({module_name(home.date) for home in home_of.values()})
+        modules = [module_name(revision.date) for revision in revisions]
 
         def named_in(*calls: object) -> str:
             return ", ".join(module for module in modules if module in repr(calls))
@@ -176,10 +163,8 @@ def _revision_files(revision: Revision) -> Part:
 
 def _extension_files(extension: Extension, sessions: bool) -> Part:
     revision, title = extension.revision, f"the extension {extension.identifier}"
-    names, lender = (
-        class_names(revision.definitions),
-        f"..{module_name(revision.date)}.models",
-    )
+    names = class_names(revision.definitions)
+    lender = f"..{module_name(revision.date)}.models"
     return {
         f"{extension.name}/models.py": _models_file(
             title,
@@ -209,59 +194,3 @@ def imports_of(uses: set[str], package: str) -> list[list[tuple[str, list[str]]]
         ]
         for group in _IMPORTS
     ]
-
-
-def _summary(description: str, indent: int = 8) -> str:
-    """Write the first paragraph of a description as a method's docstring."""
-    return _method_doc(" ".join(description.strip().split("\n\n")[0].split()), indent)
-
-
-def _method_doc(description: str, indent: int = 8) -> str:
-    return format_docstring(
-        docstring(description), indent, use_single_line_docstring=True
-    )
-
-
-@cache
-def _templates() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(bundled.ROOT / "templates"),
-        lstrip_blocks=True,
-        trim_blocks=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    environment.filters |= {
-        "literal": ascii,
-        "method_doc": _method_doc,
-        "module": module_name,
-        "summary": _summary,
-    }
-    return environment
-
-
-def render_python(template: str, **values: Any) -> str:
-    return black.format_str(BANNER + _fill(template, values), mode=_STYLE)
-
-
-def render_in_pieces(template: str, **values: Any) -> str:
-    """Render a long module, which black formats faster in pieces and on several cores.
-
-    The template puts `cut` between top-level definitions, or between methods.
-    """
-    pieces = _fill(template, values | {"cut": _CUT}).split(_CUT)
-    return "".join(
-        run_in_parallel([partial(_format_piece, p) for p in pieces])
-    ).lstrip()
-
-
-def _format_piece(piece: str) -> str:
-    """Format a piece, and lead it with the blank lines that black would."""
-    piece = piece.lstrip("\n")
-    if not piece.startswith(" "):
-        return "\n\n" + black.format_str(piece, mode=_STYLE)
-    holder = "class _:"
-    return black.format_str(f"{holder}\n{piece}", mode=_STYLE).removeprefix(holder)
-
-
-def _fill(template: str, values: dict[str, Any]) -> str:
-    return _templates().get_template(f"{template}.jinja2").render(values)

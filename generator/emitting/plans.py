@@ -15,7 +15,7 @@ from ..comparing.messages import compare_methods, error_codes
 from ..comparing.pairs import Comparison, Pair
 from ..reading.revision import Revision, load_bundled
 from ..runtime.fallbacks import FALLBACKS, HARMLESS, REFUSED, USER_DATA
-from ..shapes import Array, Object, Ref, Shape, Union, arms_of, constant_of, resolve
+from ..shapes import Array, Object, Ref, Shape, Union, arms_of, constants_of, resolve
 from .view import assumed_values
 
 _PARTS = ("ClientCapabilities", "ServerCapabilities", "Implementation")
@@ -60,11 +60,12 @@ def derive_plans(target: Revision, others: Sequence[Revision]) -> Plans:
 
 def _keys(pair: Pair, difference: Difference) -> list[str]:
     """Spell a difference as fallbacks name it, under either revision's names."""
+    return [f"{difference.kind} {_place(place, difference)}" for place in pair.places]
+
+
+def _place(owner: str, difference: Difference) -> str:
     member = "" if difference.member is None else f".{difference.member}"
-    return [
-        f"{difference.kind} {place}{member} {difference.arm}".strip()
-        for place in pair.places
-    ]
+    return f"{owner}{member} {difference.arm}".strip()
 
 
 def _matches(keys: Sequence[str], patterns: Sequence[str]) -> bool:
@@ -86,13 +87,7 @@ class _Planner:
     def plans(self) -> Plans:
         for name, method in self._target.methods.items():
             pairs = [
-                (
-                    compare_methods(
-                        comparison, (self._target, other), name, method.senders[0]
-                    )
-                    if name in other.methods
-                    else (None, None)
-                )
+                self._compare(name, comparison, other)
                 for comparison, other in zip(
                     self._comparisons, self._others, strict=True
                 )
@@ -119,6 +114,15 @@ class _Planner:
         self._attach_rules()
         return Plans(_lay_out(self._roots), sorted({*self._unruled()}))
 
+    def _compare(
+        self, method: str, comparison: Comparison, other: Revision
+    ) -> tuple[Pair | None, Pair | None]:
+        """Return the pairs of a method's message and of its result."""
+        if method not in other.methods:
+            return None, None
+        sender = self._target.methods[method].senders[0]
+        return compare_methods(comparison, (self._target, other), method, sender)
+
     def _root(
         self, name: str, shape: Shape, partners: Partners, role: str = ""
     ) -> None:
@@ -129,16 +133,14 @@ class _Planner:
         if isinstance(shape, Ref):
             name = shape.name
             # What moved between methods, as capabilities did, is known by its name.
+            sides = zip(partners, self._comparisons, self._others, strict=True)
             partners = tuple(
-                pair
-                or (
+                (
                     comparison.compare(shape, shape, (name, name))
-                    if name in other.definitions
-                    else None
+                    if not pair and name in other.definitions
+                    else pair
                 )
-                for pair, comparison, other in zip(
-                    partners, self._comparisons, self._others, strict=True
-                )
+                for pair, comparison, other in sides
             )
         resolved = resolve(shape, self._definitions)
         key = (id(resolved), *map(id, partners))
@@ -173,16 +175,9 @@ class _Planner:
         if isinstance(shape, Array):
             node.items = inner.items
         elif isinstance(shape, Object):
-            constants = {
-                k: constant_of(shape, k, self._definitions) for k in shape.members
-            }
-            constants = {
-                k: value for k, value in constants.items() if value is not None
-            }
+            constants = constants_of(shape, self._definitions)
             optional = assumed_values(shape, self._definitions)
-            required = [
-                k for k, m in shape.members.items() if m.required and k not in optional
-            ]
+            required = [key for key in shape.required if key not in optional]
             node.arms.append((constants, required, inner))
 
     def _fill_object(self, node: Node, shape: Object, partners: Partners) -> None:
@@ -231,20 +226,19 @@ class _Planner:
                         node.rules.append(fallback.rule.__name__)
 
     def _unruled(self) -> Iterator[str]:
+        to = f"to {self._target.date}"
         for other, pair, difference in self._differences():
-            risky = (
+            is_risky = (
                 difference.effect == "widens"
                 or difference.kind == "required-member-added"
             )
-            if risky and not _matches(_keys(pair, difference), self._known):
-                member = "" if difference.member is None else f".{difference.member}"
-                yield f"{other.date} to {self._target.date}: {difference.kind} at {pair.places[1]}{member} {difference.arm}".strip()
+            if is_risky and not _matches(_keys(pair, difference), self._known):
+                place = _place(pair.places[1], difference)
+                yield f"{other.date} {to}: {difference.kind} at {place}"
         for other in self._others:
             for name in other.methods.keys() - self._target.methods.keys():
-                if all(
-                    name not in load_bundled(date).methods for date in bundled.dates()
-                ):
-                    yield f"{other.date} to {self._target.date}: method-added at {name}"
+                if all(name not in load_bundled(d).methods for d in bundled.dates()):
+                    yield f"{other.date} {to}: method-added at {name}"
 
 
 def _child(
@@ -280,9 +274,8 @@ def _lay_out(roots: dict[str, Node]) -> dict[str, dict[str, Any]]:
         variants: dict[str, list[dict[str, Any]]] = {}
         split = {}
         for node in nodes:
-            arguments, alike = _arguments(node, names), variants.setdefault(
-                node.name, []
-            )
+            arguments = _arguments(node, names)
+            alike = variants.setdefault(node.name, [])
             if arguments not in alike:
                 alike.append(arguments)
             split[node] = node.name + "'" * alike.index(arguments)

@@ -16,7 +16,8 @@ from ..snapshots import Entry
 from ..text import code
 from .calls import Parameter, Speller
 from .models import TYPED_EXTRAS, Draft, Models, draft_models, emit_models
-from .package import imports_of, render_in_pieces
+from .package import imports_of
+from .rendering import render_in_pieces
 from .tool_view import as_arguments, tool_view
 
 _MODULE_NAMES = frozenset("""

@@ -11,10 +11,10 @@ from ..errors import ToolError
 from ..generated._runtime.errors import ProtocolError, quote
 from ..generated._runtime.jsontext import parse
 from ..generated._runtime.table import Side
+from ..recording import FORMAT
 from ..text import code
 from .rules import Fault
 
-FORMAT = 1
 End = Enum("End", "CLOSED")
 Entry: TypeAlias = tuple[int, str | None, Side | None, Any]
 """A line's number, connection and sender, then JSON data, a Fault or End.CLOSED."""

@@ -43,5 +43,6 @@ def mistakes() -> None:
     mcp.TextContent()  # type: ignore
     mcp.CallToolResult(content=[], isError=True)  # type: ignore
     v.CallToolResult(content=[text])  # type: ignore
+    mcp.Server("s").tool(titel="t")  # type: ignore
     print(text.txet)  # type: ignore
     print(mcp.NoSuchModel)  # type: ignore

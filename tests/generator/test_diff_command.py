@@ -84,6 +84,7 @@ def test_the_ignore_file(encoding):
     Path("ignore.toml").write_bytes(text.encode(encoding))
     said = mcpgen("diff", *STEP, "--ignore", "ignore.toml")
     assert re.findall("unused entry: (.*)", said) == ["arm-added at Gone"]
+    assert re.search(r"info, [1-9][0-9]* ignored\.", said)
     assert "PromptReference, Resource and ResourceTemplate)" in " ".join(said.split())
 
 
@@ -150,3 +151,9 @@ def test_the_docs_list_every_rule_and_the_revisions_page_is_fresh():
     assert [rule for rule in RULES if f"`{rule}`" not in page] == []
     fresh = peers.run(sys.executable, spec.ROOT / "docs/revisions.py")
     assert (spec.ROOT / "docs/revisions.md").read_text(encoding="utf-8") == fresh
+
+
+@pytest.mark.parametrize("word", ["latest", "2025-6-18"])
+def test_a_word_that_names_no_file_is_an_unknown_revision(word):
+    said = mcpgen("diff", "2025-03-26", word, status=2)
+    assert f"unknown revision {word}: the bundled ones are 2024-11-05" in said

@@ -47,7 +47,8 @@ def test_a_download_is_saved_until_refresh(site):
     mcpgen(*build, "--check")
     mcpgen(*build, "--models-only")
     assert (len(site.asked), hasattr(tool.load(), "Added")) == (1, False)
-    assert "+Added" in mcpgen(*build, "--check", "--refresh", status=1)
+    said = mcpgen(*build, "--models-only", "--check", "--refresh", status=1)
+    assert "+Added" in said
     mcpgen(*build, "--refresh")
     assert tool.load().Added is str
     mcpgen("build", "--revision", "2024-11-05")

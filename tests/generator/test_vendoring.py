@@ -94,6 +94,8 @@ def test_other_options_are_drift():
     assert "It was built with: --revision 2024-11-05" in said
     assert "stale: __init__.py" in said
     assert "left over: v2024_11_05/models.py" in said
+    assert "If the first is right, give it to --check" in said
+    assert "\n@@" not in said
 
 
 def test_no_package_is_drift(package):

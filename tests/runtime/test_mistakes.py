@@ -99,7 +99,7 @@ server = mcp.Server("s")
 
 @server.tool
 def crash() -> str:
-    raise OSError("\\x1b[2J緑茶")
+    raise OSError("\\x1b[2J緑茶\\r\\n")
 
 server.run()
 """
