@@ -12,10 +12,10 @@ from .catalog import Catalog
 from .changes import (
     ACKNOWLEDGED,
 )
-from .codec import readable_id, validate
+from .codec import as_id, validate
 from .connection import CANCELLED, Connection, Work
 from .context import LOG_LEVEL, SET_LEVEL, TOOLS_CHANGED, UPDATED, LogLevel
-from .data import JsonObject, as_data, dig, written
+from .data import JsonObject, as_data, dig, under_meta, written
 from .errors import (
     HEADER_MISMATCH,
     INTERNAL_ERROR,
@@ -150,7 +150,7 @@ class ClientSession:
         if id is None:
             del message["id"]
         elif self.meta:
-            params = params | {"_meta": self.meta | (params.get("_meta") or {})}
+            params = under_meta(params, self.meta)
         if params:
             message["params"] = params
         if not self.catalog.is_core(method, self.revision):
@@ -268,9 +268,7 @@ class ClientSession:
         id, progressed = next(self.connection.ids), None
         if on_progress:
             progressed = partial(self._progressed, on_progress)
-            params = params | {
-                "_meta": {"progressToken": id} | (params.get("_meta") or {})
-            }
+            params = under_meta(params, {"progressToken": id})
         request = self.phrase(method, params, source, id)
         if self._room.locked():
             patience = timeout or self.owner.limits.timeout
@@ -363,7 +361,7 @@ class ClientSession:
         method = notification["method"]
         params: Any = notification.get("params")
         if method == CANCELLED:
-            return self._cancelled(readable_id({"id": dig(params, "requestId")}))
+            return self._cancelled(as_id(dig(params, "requestId")))
         if method not in self.catalog.homes:
             return self.owner.notified(notification, self.revision)
         typed = self.interpreter.read_call(notification, self._speaking(), "server")

@@ -18,7 +18,7 @@ from .calling import ClientSession, connect
 from .catalog import Catalog
 from .child import Child, Command
 from .context import LOG, TOOLS_CHANGED, LogLevel
-from .data import JsonObject, as_data, method_of, wire_params
+from .data import JsonObject, as_data, custom_result, method_of, wire_params
 from .errors import (
     INTERNAL_ERROR,
     INVALID_PARAMS,
@@ -303,7 +303,7 @@ class Client:
         callback = awaitable(self._callbacks[method])
         result = as_data(await callback(self._params(request, revision)))
         if isinstance(request, dict):
-            return result or {}
+            return custom_result(result)
         return self.session.interpreter.answer(method, result, self.session.revision)
 
     def notified(self, notification: Any, revision: str) -> None:

@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from copy import copy
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, get_args
 
+from . import jsontext
 from .asking import ask, phrase
 from .connection import PROGRESS
 from .data import JsonObject, as_data, dig, wire_params
@@ -43,6 +44,7 @@ CALLER: "ContextVar[Caller | None]" = ContextVar("caller", default=None)
 """Set for each HTTP request, since those of one session may bring different tokens."""
 
 _FIRST_ROUND = Round()
+_CONTAINERS = frozenset([dict, list])
 
 
 def is_as_severe(level: LogLevel, other: LogLevel) -> bool:
@@ -53,6 +55,7 @@ class Context:
     """One request or notification from a client."""
 
     __slots__ = (
+        "_arguments",
         "answers",
         "caller",
         "is_task",
@@ -89,11 +92,27 @@ class Context:
         self.typed: Any = None
         """The message as a model of `typed_in`, unless its method is a custom one."""
         self.typed_in = revision
+        self._arguments: bytes | None = None
         self.over = False
         self.is_task = False
         self.round = _FIRST_ROUND
         self.answers: Mapping[str, Any] = {}
         """The client's answers in this call so far, by the keys of their questions."""
+
+    def remember_arguments(self) -> None:
+        """A tool is given the message's own lists and dicts, and may change them."""
+        arguments = self.message["params"].get("arguments") or {}
+        if not _CONTAINERS.isdisjoint(map(type, arguments.values())):
+            self._arguments = jsontext.write(arguments)
+
+    def rewind(self) -> None:
+        """Undo what the handler did to its params, for the next round."""
+        if self._arguments:
+            arguments = {"arguments": jsontext.parse(self._arguments)}
+            self.message = self.message | {"params": self.message["params"] | arguments}
+        if self.typed:
+            read = self.session.interpreter.read_call
+            self.typed, self.typed_in = read(self.message, self.revision, "client")
 
     def standing(self) -> "Context":
         """Return the context for what belongs to this session, but to no request."""

@@ -94,13 +94,11 @@ class LineWriter(Outlet):
         self._hurried = True
 
     def send(self, line: bytes, message: JsonObject | None = None) -> None:
-        if len(line) > _WORTH_A_WRITE:
-            self.flush()
-            self._put(line)
-            line = b""
+        if len(line) > _SLICE:
+            return self.answer((line,))
         self._lines.append(line)
         self._size += len(line)
-        if self._hurried or self._size > _WORTH_A_WRITE or not line:
+        if self._hurried or self._size > _WORTH_A_WRITE:
             self._hurried = False
             self.flush()
         elif not self._scheduled:
@@ -148,8 +146,9 @@ class LineWriter(Outlet):
         self._paused = True
 
     def resume(self) -> None:
-        self._paused = False
-        self._pump()
+        if self._paused:  # a write may say so again, and must not start another pump
+            self._paused = False
+            self._pump()
 
     def hand_over(self) -> None:
         """Give the transport all that is left, as it is about to close."""

@@ -9,7 +9,7 @@ from . import jsontext
 from .capabilities import declares
 from .changes import SUBSCRIBE, UNSUBSCRIBE
 from .context import SET_LEVEL, TOOLS_CHANGED, UPDATED, Context
-from .data import JsonObject, as_data, dig, written
+from .data import JsonObject, as_data, custom_result, dig, written
 from .errors import INVALID_PARAMS, METHOD_NOT_FOUND, ProtocolError, quote
 from .http.headers import mirrored_arguments
 from .interpreter import translator_of
@@ -203,17 +203,14 @@ class Server(Service):
         method = context.message["method"]
         handler = self._handlers.get(method)
         if not context.typed and (handler := self._extended.get(method, handler)):
-            return as_data(await handler(context, self._params(context))) or {}
+            return custom_result(await handler(context, self._params(context)))
         result: Any
-        if method == "tools/call" and (
-            tool := self._tools.get(context.typed.params.name)
-        ):
-            if not (self._tasks and tool.task):
+        if method == "tools/call":
+            context.remember_arguments()
+            if tool := self._tools.get(context.typed.params.name):
+                if self._tasks and tool.task:
+                    return await self._call_as_task(self._tasks, tool, context)
                 return await self._call(tool, context)
-            if tool.prepare:
-                await tool.prepare(context)
-            call = partial(self._call, tool)
-            return await self._tasks.call(context, call, tool.task == "required")
         if self._tasks and method.startswith("tasks/"):
             return await self._tasks.respond(context)
         if method == "tools/list" and self._tools:
@@ -226,6 +223,12 @@ class Server(Service):
         else:
             result = self._unhandled(context)
         return self._spoken(context, {} if result is None else result)
+
+    async def _call_as_task(self, tasks: "Tasks", tool: Tool, context: Context) -> Any:
+        if tool.prepare:
+            await tool.prepare(context)
+        call = partial(self._call, tool)
+        return await tasks.call(context, call, tool.task == "required")
 
     async def _call(self, tool: Tool, context: Context) -> Any:
         try:

@@ -10,7 +10,7 @@ from . import jsontext
 from .catalog import Catalog
 from .changes import Audience
 from .context import Context
-from .data import JsonObject, as_data, written
+from .data import JsonObject, as_data, under_meta, written
 from .inputs import StateSigner
 from .jsontext import Pieces
 from .limits import Limits
@@ -76,8 +76,7 @@ class Service:
         if type(result) is not tuple:
             if type(result) is dict or result.__dict__.get("meta", ...) is not None:
                 data = {"resultType": "complete"} | as_data(result)
-                data["_meta"] = meta | (data.get("_meta") or {})
-                return written(data)
+                return written(under_meta(data, meta))
             result = written(result)
         return *result[:-1], memoryview(result[-1])[:-1], ending
 

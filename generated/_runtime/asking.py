@@ -67,7 +67,9 @@ def next_round(context: "Context", asking: InputRequired) -> Round:
         text = f"The call asked for input more than {most} times"
         keys = quote([*asking.questions])
         raise ProtocolError(INTERNAL_ERROR, f"{text}, last under the keys {keys}.")
-    return context.round.then(asking)
+    following = context.round.then(asking)
+    context.rewind()
+    return following
 
 
 def enter(context: "Context", round: Round) -> None:

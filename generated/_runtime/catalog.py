@@ -83,6 +83,11 @@ class Catalog:
         api = [name for name in vars(self.module(self.api)) if not name.startswith("_")]
         return sorted({*vars(import_module(self.package)), *self._exports, *api})
 
+    def eras(self, revisions: list[str]) -> tuple[list[str], list[str]]:
+        """Split revisions into those with a handshake, and the stateless ones."""
+        handshakes = [date for date in revisions if self.handshakes[date]]
+        return handshakes, [date for date in revisions if date not in handshakes]
+
     def select(self, revisions: Iterable[str] | None) -> list[str]:
         """Return `revisions`, or else all, oldest first. Each must have been built."""
         if isinstance(revisions, str):

@@ -85,6 +85,8 @@ class Child(Link, asyncio.SubprocessProtocol):
     def _backed_up(self, size: int) -> None:
         if size > _MOST_UNREAD:
             self._connection.close("The server has stopped reading.")
+            if not self._stdin.is_closing():
+                self._stdin.abort()
 
     def pause_writing(self) -> None:
         self._writer.pause()
@@ -104,7 +106,9 @@ class Child(Link, asyncio.SubprocessProtocol):
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
         self._open_pipes.discard(fd)
-        if fd == 1:
+        if fd == 0:
+            self._writer.resume()  # which drops what can no longer be written
+        elif fd == 1:
             self._reader.end()
         if not self._open_pipes:
             self._silent.set()

@@ -28,12 +28,16 @@ _METHOD = re.compile(rb'"method": ?+"([^"]*+)')
 _SHORT = 2048
 
 
+def as_id(value: Any) -> str | int | None:
+    """Return `value` as a request's id or a progress token, if it is valid as one."""
+    if type(value) is int or type(value) is str:
+        return value
+    return int(value) if type(value) is float and value.is_integer() else None
+
+
 def readable_id(message: Any) -> str | int | None:
     """Return the id of a message given as JSON data, if it has a valid one."""
-    id = message.get("id") if isinstance(message, dict) else None
-    if type(id) is int or type(id) is str:
-        return id
-    return int(id) if type(id) is float and id.is_integer() else None
+    return as_id(message.get("id")) if isinstance(message, dict) else None
 
 
 class Codec(Generic[Decoded]):
@@ -145,7 +149,7 @@ class Codec(Generic[Decoded]):
         if not isinstance(method, str):
             raise ProtocolError(INVALID_REQUEST, "method must be a string.")
         has_id = "id" in data
-        if has_id and readable_id(data) is None:
+        if has_id and as_id(data["id"]) is None:
             raise ProtocolError(INVALID_REQUEST, "id must be a string or an integer.")
         row = self.row(method, sender)
         if has_id != (row.kind == "request"):

@@ -15,7 +15,7 @@ from itertools import count
 from typing import Any, Protocol, TypeAlias
 
 from . import jsontext
-from .codec import readable_id
+from .codec import as_id, readable_id
 from .data import JsonObject
 from .errors import (
     INTERNAL_ERROR,
@@ -189,7 +189,7 @@ class Connection:
         outlet.finish(jsontext.write(response), response["error"]["code"])
 
     def _start(self, request: JsonObject, outlet: Outlet) -> None:
-        id, method = readable_id(request), request["method"]
+        id, method = as_id(request["id"]), request["method"]
         if id is None or type(method) is not str or request.get("jsonrpc") != "2.0":
             text = (
                 'A request needs jsonrpc "2.0", a method, and a string or integer id.'
@@ -277,7 +277,7 @@ class Connection:
             log.exception("The callback for %s failed.", quote(notification["method"]))
 
     def _answered(self, response: JsonObject) -> None:
-        id = readable_id(response)
+        id = as_id(response.get("id"))
         if id is not None and self.pending.awaits(id):
             self.pending[id].answer.set_result(response)
         elif "result" not in response and "error" not in response:

@@ -32,11 +32,24 @@ def with_meta(data: JsonObject, more: JsonObject) -> JsonObject:
     return data | {"_meta": (data.get("_meta") or {}) | more} if more else data
 
 
+def under_meta(data: JsonObject, defaults: JsonObject) -> JsonObject:
+    """Like `with_meta`, but what its `_meta` has already stands."""
+    return data | {"_meta": defaults | (data.get("_meta") or {})}
+
+
 def as_data(value: Any) -> Any:
     """Return a model as JSON data, and anything else as it is."""
     if type(value) is dict or not isinstance(value, Model):
         return value
     return value.__pydantic_serializer__.to_python(value)
+
+
+def custom_result(value: Any) -> JsonObject:
+    """Return what the user's code gave for a method that has no model."""
+    data = {} if value is None else as_data(value)
+    if not isinstance(data, dict):
+        raise TypeError(f"A result must be a dict, not a {type(value).__name__}.")
+    return data
 
 
 def method_of(message: Any) -> str:

@@ -57,9 +57,7 @@ class _Negotiation:
 
     def __init__(self, revisions: Iterable[str] | None) -> None:
         self.revisions = self.catalog.select(revisions)
-        handshakes = self.catalog.handshakes
-        self.handshakes = [date for date in self.revisions if handshakes[date]]
-        self.stateless = [date for date in self.revisions if not handshakes[date]]
+        self.handshakes, self.stateless = self.catalog.eras(self.revisions)
         self.agreement: Agreement | None = None
         """What was agreed, once it is."""
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from .codec import readable_id
+from .codec import as_id
 from .data import JsonObject, dig
 from .errors import INVALID_REQUEST, ConnectionClosed, InvalidReply, RemoteError
 from .outlet import Id
@@ -61,7 +61,7 @@ class Pending(dict[Id, Waiting]):
 
     def reported_on(self, progress: JsonObject) -> Waiting | None:
         """Return the call that a report of progress is about."""
-        token = readable_id({"id": dig(progress, "params", "progressToken")})
+        token = as_id(dig(progress, "params", "progressToken"))
         return self.by_token.get(token)
 
     def fail(self, id: Id, error: Exception) -> None:

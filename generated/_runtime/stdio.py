@@ -135,7 +135,7 @@ class _Threads(_Streams):
     def write(self, data: bytes | memoryview) -> None:
         written = self.loop.run_in_executor(self._scribe, self._write_all, data)
         written.add_done_callback(lambda _: self._count(-len(data)))
-        self._count(len(data))  # last, as it may bring the next slice
+        self._count(len(data))
 
     def _count(self, change: int) -> None:
         self._unwritten += change

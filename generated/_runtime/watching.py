@@ -77,7 +77,7 @@ class Subscriptions:
         request = session.phrase(
             LISTEN, {"notifications": filter}, session.revision, id
         )
-        acknowledged = asyncio.get_running_loop().create_future()
+        acknowledged: asyncio.Future[JsonObject] = asyncio.Future()
         self._acknowledgements[id] = acknowledged
 
         async def stream() -> None:
@@ -99,7 +99,7 @@ class Subscriptions:
             patience = connection.limits.timeout
             if not await connection.pending.first_of({acknowledged}, patience):
                 raise TimeoutError(f"No answer to {LISTEN} in {patience:.3g} s.")
-            return self._acknowledgements[id].result()
+            return acknowledged.result()
         except BaseException:
             acknowledged.cancel()
             task.cancel()

@@ -46,7 +46,7 @@ class HttpSession:
 
 class Sessions:
     def __init__(self, most: int, idle: float) -> None:
-        self._most, self.idle = most, idle
+        self._most, self._idle = most, idle
         self._sessions: OrderedDict[str, HttpSession] = OrderedDict()
         self._closing: set[asyncio.Task[None]] = set()
 
@@ -80,7 +80,7 @@ class Sessions:
         for session in list(self._sessions.values()):
             if session.in_use:
                 session.used = now
-            elif now - session.used > self.idle:
+            elif now - session.used > self._idle:
                 self.remove(session)
 
     async def close(self, grace: float) -> None:

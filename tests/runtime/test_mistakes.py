@@ -1,6 +1,6 @@
 """What a program's author is told after an ordinary mistake."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import pytest
 from pydantic import BaseModel
@@ -91,6 +91,37 @@ def test_a_form_may_be_a_model(date):
         assert client.call_tool("order").content[0].text == "sencha"
     assert forms[0]["note"] == {"type": "string", "title": "Note"}
     assert forms[0]["tea"]["enum"] == ["assam", "sencha"]
+
+
+@each_era
+def test_a_custom_result_that_is_no_object_is_an_error(date, caplog):
+    server = mcp.Server("s")
+    server.handle("kettle/level")(lambda *_: ({"level": 1},))
+    client = mcp.BlockingClient(server, revisions=[date])
+    with client, pytest.raises(mcp.RemoteError, match="Internal error"):
+        client.request("kettle/level", timeout=2)
+    assert "must be a dict" in caplog.text
+
+
+@each_era
+@pytest.mark.parametrize("registered", [True, False])
+def test_each_round_gets_the_arguments_as_they_were_sent(date, registered):
+    server = mcp.Server("s")
+
+    def take(context: mcp.Context, queue: Any) -> mcp.CallToolResult:
+        first = queue.pop(0)
+        if not context.answers:
+            raise mcp.InputRequired({"roots": mcp.Question.roots()})
+        return mcp.CallToolResult(content=[mcp.TextContent(text=first)])
+
+    if registered:
+        server.tool(take)
+    else:
+        server.on_call_tool(lambda context, params: take(context, **params.arguments))
+    client = mcp.BlockingClient(server, revisions=[date])
+    client.on_list_roots(lambda _: mcp.ListRootsResult(roots=[]))
+    with client:
+        assert client.call_tool("take", {"queue": ["a", "b"]}).content[0].text == "a"
 
 
 def test_a_child_s_traceback_is_shown_and_cannot_steer_the_terminal(capsys):

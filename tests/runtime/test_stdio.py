@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -380,6 +381,49 @@ def test_a_long_answer_is_written_in_order_among_short_ones(tmp_path, to_a_file)
     lines = (done.stdout or (tmp_path / "out").read_bytes()).splitlines()[1:]
     said = {r["id"]: r["result"]["content"][0]["text"] for r in map(json.loads, lines)}
     assert [said[n] == (text if n % 2 else "x") * 3 for n in range(8)] == [True] * 8
+
+
+def test_no_short_answer_is_lost_behind_an_unread_long_one():
+    ours, theirs = socket.socketpair()  # which a server serves with threads
+    pipes = {"stdin": theirs, "stdout": theirs, "stderr": subprocess.DEVNULL}
+    with (
+        ours,
+        theirs,
+        subprocess.Popen(SERVER, **pipes),
+        ours.makefile("rb") as replies,
+    ):
+        ours.settimeout(10)
+        ours.sendall(hello() + call("long", "say", text="x", times=3_000_000))
+        replies.readline()
+        replies.peek(1)
+        for id in range(600):
+            ours.sendall(line(id=id, method="ping"))
+            time.sleep(0.001)  # each is then a write of its own
+        try:
+            ids = [json.loads(replies.readline())["id"] for _ in range(601)]
+        finally:
+            ours.shutdown(socket.SHUT_RDWR)
+    assert ids == ["long", *range(600)]
+
+
+async def test_nobody_waits_to_write_to_a_child_that_closed_its_stdin():
+    source = """
+import json, os, time
+id = json.loads(input())["id"]
+result = {"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": {"name": "s", "version": "1"}}
+print(json.dumps({"jsonrpc": "2.0", "id": id, "result": result}), flush=True)
+time.sleep(0.5)
+os.close(0)
+time.sleep(60)
+"""
+    command = mcp.Command(program(source), patience=0.1)
+    async with mcp.Client(command, revisions=["2025-06-18"]) as client:
+        sends = 0
+        async with asyncio.timeout(10):
+            while sends < 30:
+                await client.notify("kettle/news", {"text": "x" * (1 << 20)})
+                sends += 1
+    assert sends == 30
 
 
 def test_a_client_runs_on_uvloop():

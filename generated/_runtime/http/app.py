@@ -52,9 +52,7 @@ class HttpApp(Hosted):
         self._path = path and path.rstrip("/")
         self._origins = Origins(allowed_hosts, allowed_origins)
         self._sessions = Sessions(max_sessions, idle_timeout)
-        handshakes = service.catalog.handshakes
-        self._handshake = {r for r in service.revisions if handshakes[r]}
-        self._stateless = {r for r in service.revisions if not handshakes[r]}
+        self._handshake, self._stateless = service.catalog.eras(service.revisions)
         self._exchanges: set[ServerSession] = set()
         self._spare: deque[ServerSession] = deque(maxlen=64)
         """Stateless sessions that hold nothing. A new one costs a third of a call."""
