@@ -1,4 +1,4 @@
-"""What the bridge adds to the official Python SDK's server, beside a relay of bare bytes."""
+"""What the bridge adds to the official Python SDK's server, beside the least of relays."""
 
 import sys
 from collections.abc import Iterator
@@ -31,9 +31,8 @@ def measure() -> Iterator[Row]:
             for name, command in commands.items()
         }
         for what, (job, target) in WORKLOADS.items():
-            times = in_turns(
-                15, {name: partial(job, peer) for name, peer in running.items()}
-            )
+            sides = [name for name in running if target or name != FLOOR]
+            times = in_turns(41, {name: partial(job, running[name]) for name in sides})
             for date in DATES:
                 added = times[date] - times[PYTHON]
                 row = partial(Row, f"bridge from {date}: added to {what}", added)

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterator
 from functools import partial
+from subprocess import DEVNULL
 
 from tests.support import node, peers
 from tests.support.sessions import listening
@@ -35,14 +36,14 @@ def measure() -> Iterator[Row]:
     def seconds(side: str, *arguments: object) -> float:
         return float(peers.run(*clients[side], *arguments))
 
-    with listening(*server) as http:
+    with listening(*server, stderr=DEVNULL) as http:
         for transport, target in ("stdio", server), ("HTTP", [http.url]):
             for what, load in WORKLOADS.items():
                 is_serial, is_stdio = what == "serial call", transport == "stdio"
                 sides = ["ours", PYTHON, TYPESCRIPT]
                 sides += ["blocking"] * is_serial + [FLOOR] * (is_serial and is_stdio)
                 jobs = {side: partial(seconds, side, *load, *target) for side in sides}
-                times = in_turns(5 if is_stdio else 3, jobs)
+                times = in_turns(9 if is_stdio else 4, jobs)
                 aim = 3 if is_stdio and what != "1 MiB call" else 1
                 row = partial(Row, f"{transport} client: {what}", times["ours"])
                 yield row(PYTHON, times[PYTHON], aim)

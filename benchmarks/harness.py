@@ -2,7 +2,6 @@
 
 import compileall
 import shutil
-import statistics
 import subprocess
 import sys
 import time
@@ -51,6 +50,9 @@ def timed(*command: object, statuses: tuple[int, ...] = (0,)) -> float:
 
 
 def in_turns(rounds: int, jobs: dict[Side, Callable[[], float]]) -> dict[Side, float]:
-    """Run the jobs in turn, so that drift hits all alike. Return each one's median."""
+    """Run the jobs in turn, so that drift hits all alike. Return each one's lower quartile.
+
+    A shared machine has slow spells, and a median falls now inside them and now outside.
+    """
     results = [{name: job() for name, job in jobs.items()} for _ in range(rounds)]
-    return {name: statistics.median(r[name] for r in results) for name in jobs}
+    return {name: sorted(r[name] for r in results)[rounds // 4] for name in jobs}

@@ -28,16 +28,16 @@ def repeats(count: int, method: str, params: Any, check: Callable[[Any], bool]) 
     return lambda peer: peer.repeat(count, method, params, check)
 
 
-SERIAL, PIPELINED = echoes(500, 1, 20), echoes(1000, 50, 20)
-MEBIBYTE = echoes(8, 1, 1 << 20)
-LIST = repeats(20, "tools/list", {}, lambda result: len(result["tools"]) == 200)
+SERIAL, PIPELINED = echoes(200, 1, 20), echoes(500, 50, 20)
+MEBIBYTE = echoes(4, 1, 1 << 20)
+LIST = repeats(8, "tools/list", {}, lambda result: len(result["tools"]) == 200)
 DEEP = repeats(
-    100,
+    50,
     "tools/call",
     {"name": "echo", "arguments": {"text": "a", "tree": NESTED}},
     lambda result: result["content"][0]["text"] == "a",
 )
-RESOURCES = repeats(2, "resources/list", {}, lambda r: len(r["resources"]) == 10_000)
+RESOURCES = repeats(1, "resources/list", {}, lambda r: len(r["resources"]) == 10_000)
 PICTURE = repeats(
     1,
     "tools/call",
@@ -57,7 +57,7 @@ WORKLOADS: dict[str, tuple[Job, str, dict[str, float | None]]] = {
     "list 200 tools": (LIST, TOOLS, {PYTHON: 10, TYPESCRIPT: 1, FASTMCP: 1}),
     "list 200 tools, handler": (LIST, HANDLERS, LEVEL),
     "10,000 characters of four scripts": (
-        echoes(100, 1, 10_000, PROSE),
+        echoes(40, 1, 10_000, PROSE),
         TOOLS,
         LEVEL | {FLOOR: None, FASTMCP: 1},
     ),
@@ -101,7 +101,7 @@ def measure() -> Iterator[Row]:
         if s[0] != HANDLERS
     }
     targets = {PYTHON: 2.5, TYPESCRIPT: 1, FLOOR: None, FASTMCP: 1}
-    yield from _rows("first result", in_turns(7, starts), TOOLS, targets)
+    yield from _rows("first result", in_turns(13, starts), TOOLS, targets)
     with ExitStack() as stack:
         running = {}
         for name, date in sides:
@@ -118,7 +118,7 @@ def measure() -> Iterator[Row]:
                 for side, peer in running.items()
                 if side[0] in (ours, *targets)
             }
-            yield from _rows(what, in_turns(9, jobs), ours, targets)
+            yield from _rows(what, in_turns(21, jobs), ours, targets)
 
 
 def _rows(

@@ -295,6 +295,8 @@ def _result_models(
             return tagged.get(stated, ()) if isinstance(stated, str) else ()
         if tagged or len(models) == 1:
             return models[:1]
+        if result.keys() >= required[models[0]]:
+            return models
         return sorted(models, key=lambda model: not result.keys() >= required[model])
 
     return candidates
