@@ -45,7 +45,6 @@ CALLER: "ContextVar[Caller | None]" = ContextVar("caller", default=None)
 """Set for each HTTP request, since those of one session may bring different tokens."""
 
 _FIRST_ROUND = Round()
-_CONTAINERS = frozenset([dict, list])
 
 
 def is_as_severe(level: LogLevel, other: LogLevel) -> bool:
@@ -103,8 +102,10 @@ class Context:
     def remember_arguments(self) -> None:
         """A tool is given the message's own lists and dicts, and may change them."""
         arguments = self.message["params"].get("arguments") or {}
-        if not _CONTAINERS.isdisjoint(map(type, arguments.values())):
-            self._arguments = jsontext.write(arguments)
+        for value in arguments.values():
+            if type(value) is dict or type(value) is list:
+                self._arguments = jsontext.write(arguments)
+                break
 
     def rewind(self) -> None:
         """Undo what the handler did to its params, for the next round."""

@@ -6,6 +6,7 @@ inside an emoji, and it writes NaN and the infinities, which JSON does not have.
 """
 
 import json
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 from pydantic_core import (
@@ -23,7 +24,8 @@ NESTING_LIMIT = 200
 Pieces: TypeAlias = tuple[bytes | memoryview, ...]
 """JSON text that is joined late or never, as each copy of a large one counts."""
 
-_BLOCK = 1 << 15
+_WINDOW = 1 << 13
+_MOST_BRACKETS = 2000
 _N, _I = b"NI"
 
 
@@ -50,7 +52,7 @@ def respell(text: bytes | bytearray | str) -> str:
 def write(value: Any) -> bytes:
     """Write JSON data as one line. Raises ValueError on NaN or an infinity."""
     try:
-        text = to_json(value, by_alias=True)
+        text = to_json(value)
         return text if type(value) is str else finite(text)
     except (PydanticSerializationError, UnicodeEncodeError):
         return finite(write_mended(value).encode())
@@ -70,7 +72,11 @@ def write_mended(value: Any, indent: int | None = None) -> str:
 
 def finite(text: bytes) -> bytes:
     """Return JSON that pydantic wrote, or raise ValueError if it has NaN or infinity."""
-    if _may_hold_constant(text):
+    if (
+        _has_word(text)
+        if len(text) < _WINDOW
+        else any(map(_has_word, _value_ends(text)))
+    ):
         try:
             from_json(text, allow_inf_nan=False)
         except ValueError as error:
@@ -80,16 +86,23 @@ def finite(text: bytes) -> bytes:
     return text
 
 
-def _may_hold_constant(text: bytes) -> bool:
-    """Look for the two words. A search for one byte is ten times as quick as for a word."""
-    if len(text) <= _BLOCK:
-        return (_N in text and text.find(b"NaN") >= 0) or (
-            _I in text and text.find(b"Infinity") >= 0
-        )
-    step = _BLOCK - len("Infinity")
-    blocks = (text[start : start + _BLOCK] for start in range(0, len(text), step))
-    # Only a block in which a value can end counts, which leaves out long base64.
-    return any(
-        any(map(block.__contains__, b",]}\n")) and _may_hold_constant(block)
-        for block in blocks
+def _has_word(text: bytes) -> bool:
+    # A search for one byte is ten times as quick as for a word.
+    return (_N in text and text.find(b"NaN") >= 0) or (
+        _I in text and text.find(b"Infinity") >= 0
     )
+
+
+def _value_ends(text: bytes) -> Iterator[bytes]:
+    """Yield the parts in which a number can lie, which leaves out long base64.
+
+    Unless the text is indented, only brackets part a number from a comma or the end.
+    """
+    start = 0
+    if text[1:2] == b"\n":
+        yield text
+    while start < len(text):
+        comma = text.find(b",", start)
+        comma = len(text) if comma < 0 else comma
+        start = comma + _WINDOW
+        yield text[max(comma - _MOST_BRACKETS, 0) : start]

@@ -107,7 +107,10 @@ class LineWriter(Outlet):
             self._loop.call_soon(self._flush_when_due)
 
     def answer(self, pieces: Pieces) -> None:
-        if sum(map(len, pieces)) <= _SLICE:
+        for piece in pieces:
+            if len(piece) > _SLICE:
+                break
+        else:
             return self.send(b"".join(pieces))
         self.flush()
         for piece in *pieces, b"\n":

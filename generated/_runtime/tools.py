@@ -17,14 +17,14 @@ from typing import (
 )
 
 from pydantic import (
-    BaseModel,
-    ConfigDict,
     Field,
     TypeAdapter,
     ValidationError,
-    create_model,
+    with_config,
 )
+from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
+from typing_extensions import TypedDict
 
 from . import jsontext
 from .context import Context
@@ -154,10 +154,10 @@ class FunctionTool(Tool):
         self._wanting_context = [
             name for name in parameters if Context in _leaves(hints.get(name))
         ]
-        self._names = [name for name in parameters if name not in self._wanting_context]
-        arguments = _arguments_model([parameters[name] for name in self._names], hints)
-        self._validator = arguments.__pydantic_validator__
-        schemas = {"inputSchema": arguments.model_json_schema()}
+        stated = [p for p in parameters.values() if p.name not in self._wanting_context]
+        arguments = _arguments_adapter(stated, hints)
+        self._validator = arguments.validator
+        schemas = {"inputSchema": arguments.json_schema()}
         del schemas["inputSchema"]["title"]
         self._output: TypeAdapter[Any] | None = None
         self._wraps = False
@@ -201,8 +201,7 @@ class FunctionTool(Tool):
         }
 
     async def call(self, context: Context, arguments: JsonObject) -> Outcome:
-        values = self._read(arguments).__dict__.values()
-        keywords = dict(zip(self._names, values, strict=True))
+        keywords = self._read(arguments)
         for name in self._wanting_context:
             keywords[name] = context
         value = await self._function(**keywords)
@@ -232,21 +231,23 @@ class FunctionTool(Tool):
             raise ToolError(f"Invalid call: {path} {complaint}.") from None
 
 
-def _arguments_model(
+def _arguments_adapter(
     parameters: list[inspect.Parameter], hints: dict[str, Any]
-) -> type[BaseModel]:
-    """Its fields have neutral names, as a parameter may be called like one of pydantic's."""
-    fields: dict[str, Any] = {}
-    for number, parameter in enumerate(parameters):
+) -> TypeAdapter[Any]:
+    members = {}
+    for parameter in parameters:
+        name, default = parameter.name, parameter.default
         if parameter.kind not in (
             parameter.POSITIONAL_OR_KEYWORD,
             parameter.KEYWORD_ONLY,
         ):
             raise TypeError(f"The parameter {parameter} of a tool must take a keyword.")
-        hint = Annotated[hints.get(parameter.name, Any), Field(alias=parameter.name)]  # type: ignore[valid-type]
-        default = ... if parameter.default is parameter.empty else parameter.default
-        fields[f"field_{number}"] = hint, default
-    return create_model("Arguments", __config__=ConfigDict(extra="forbid"), **fields)
+        marks = [Field(alias=name)]
+        if default is not parameter.empty:
+            marks.append(default if isinstance(default, FieldInfo) else Field(default))
+        members[name] = Annotated[hints.get(name, Any), *marks]
+    arguments = TypedDict("Arguments", members)  # type: ignore[misc]
+    return TypeAdapter(with_config(extra="forbid")(arguments))
 
 
 def _checked(output: TypeAdapter[Any], value: Any) -> Any:

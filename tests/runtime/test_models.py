@@ -130,11 +130,15 @@ def test_non_finite_numbers_are_not_written(padding):
 
 @pytest.mark.parametrize("word", [b"NaN", b"Infinity", b"-Infinity"])
 def test_a_non_finite_number_is_found_wherever_it_lies_in_a_long_text(word):
-    for padding in range((1 << 15) - 40, (1 << 15) + 10):
-        text = b'["%b",%%b,"%b"]' % (b"x" * padding, b"x" * 70_000)
-        assert jsontext.finite(text % b'"%b"' % word)
-        with pytest.raises(ValueError, match="NaN"):
-            jsontext.finite(text % word)
+    nested = b"[" * 190 + b"%b" + b"]" * 190
+    indented = b"%b\n" + b" " * 9000
+    for place in b"%b,1", b"%b", nested, indented:
+        for padding in [*range(8170, 8200), 70_000]:
+            start = b"[\n" if place is indented else b"["
+            text = start + b'0,"%b",%b]' % (b"x" * padding, place)
+            assert jsontext.finite(text % (b'"%b"' % word))
+            with pytest.raises(ValueError, match="NaN"):
+                jsontext.finite(text % word)
 
 
 def test_a_constructor_refuses_a_mistyped_field_and_keeps_other_members():
