@@ -35,7 +35,7 @@ def build(*options: str) -> float:
 
 def measure() -> Iterator[Row]:
     times = in_turns(
-        3,
+        8,
         {
             "plain": lambda: plain(DATE),
             "one": lambda: build("--revision", DATE),
@@ -81,7 +81,7 @@ def _diffs(once: float) -> Iterator[Row]:
     yield Row("diff, the slowest pair", max(in_turns(3, pairs).values()), PEER, once, 3)
     small, large = ([enlarged(d, n) for d in ("2025-06-18", DATE)] for n in (1, 10))
     times = in_turns(
-        3, {"small": partial(diff, *small), "large": partial(diff, *large)}
+        8, {"small": partial(diff, *small), "large": partial(diff, *large)}
     )
     yield Row(
         "diff, ten times the size",

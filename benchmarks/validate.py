@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Iterator
-from itertools import count
+from itertools import count, dropwhile
 from pathlib import Path
 from typing import Any
 
@@ -69,7 +69,9 @@ def record(size: int) -> Path:
 def repeated(recording: Path, size: int) -> Path:
     """Write the server's link of a recording again and again, as new connections."""
     header, *lines = recording.read_text(encoding="utf-8").splitlines(keepends=True)
-    session = "".join(line for line in lines if '"server-1","sender"' in line)
+    link = (line for line in lines if '"server-1","sender"' in line)
+    # The probe before the handshake is not in the peer's schema.
+    session = "".join(dropwhile(lambda line: '"initialize"' not in line, link))
     copies = range(size // len(session))
     path = WORK / f"repeated-{size}.jsonl"
     text = "".join(session.replace('"server-1"', f'"server-{n}"') for n in copies)
