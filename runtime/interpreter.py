@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from .catalog import Catalog
@@ -30,29 +30,31 @@ class Interpreter:
         self, data: JsonObject, revision: str, sender: Side
     ) -> tuple[Any, str]:
         """Type a request or notification. Return it and the revision that it fits."""
-        codec = self.catalog.codec
         try:
-            return codec(revision).read(data, sender), revision
+            return self.catalog.codec(revision).read(data, sender), revision
         except ProtocolError as fault:
             if fault.code == METHOD_NOT_FOUND and "id" in data:
                 raise
-            return self._tolerate(
-                fault, data, revision, lambda data, r: codec(r).read(data, sender)
-            )
+            read = partial(self._call_in, sender)
+            return self._tolerate(fault, data, revision, read)
+
+    def _call_in(self, sender: Side, data: JsonObject, revision: str) -> Any:
+        return self.catalog.codec(revision).read(data, sender)
 
     def read_result(self, method: str, data: Any, revision: str) -> tuple[Any, str]:
         """Type a result. Return it and the revision that it fits."""
-
-        def read(data: Any, revision: str) -> Any:
-            row = self.catalog.codec(revision).methods.get(method)
-            if row is None:
-                raise ProtocolError(METHOD_NOT_FOUND, f"{revision} has no {method}.")
-            return read_result(row, data, method)
-
         try:
-            return read(data, revision), revision
+            return self._result_in(method, data, revision), revision
         except ProtocolError as fault:
-            return self._tolerate(fault, data, revision, read)
+            return self._tolerate(
+                fault, data, revision, partial(self._result_in, method)
+            )
+
+    def _result_in(self, method: str, data: Any, revision: str) -> Any:
+        row = self.catalog.codec(revision).methods.get(method)
+        if row is None:
+            raise ProtocolError(METHOD_NOT_FOUND, f"{revision} has no {method}.")
+        return read_result(row, data, method)
 
     def _tolerate(
         self,

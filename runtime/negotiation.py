@@ -305,6 +305,8 @@ class ServerNegotiation(_Negotiation):
     def revision_of(self, message: Any) -> str:
         """Return the revision that a message from the client is written in."""
         stated = dig(message, "params", "_meta", PROTOCOL_VERSION)
+        if stated is None and self.agreement:
+            return self.agreement.revision
         if stated in self.stateless:
             return str(stated)
         agreed = self.agreement and self.agreement.revision

@@ -223,7 +223,7 @@ class Server(Service):
             result = await handler(context, self._params(context))
         else:
             result = self._unhandled(context)
-        return self._spoken(context, {} if result is None else result)
+        return self._reply(context, {} if result is None else result)
 
     async def _call_as_task(self, tasks: "Tasks", tool: Tool, context: Context) -> Any:
         if tool.prepare:
@@ -238,7 +238,13 @@ class Server(Service):
             result = text_result(str(error)) | {"isError": True}
         if isinstance(result, str):
             return self._text_result(context, result)
-        return self._spoken(context, result)
+        return self._reply(context, result)
+
+    def _reply(self, context: Context, result: Any) -> Any:
+        spoken = self._spoken(context, result)
+        if spoken is result or context.stateless:
+            return spoken
+        return (dump(spoken),)  # it has just been validated, so needs no strict dump
 
     def _text_result(self, context: Context, text: str) -> Pieces:
         """Write the commonest result, which no revision changes but for its frame."""

@@ -2,6 +2,7 @@
 """An HTTP request as the server reads it, and the checks that come before the protocol."""
 
 from collections.abc import Iterable, MutableMapping
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 from .. import jsontext
@@ -93,6 +94,7 @@ class Origins:
             raise Refusal(403, "This Origin is not among the server's allowed_origins.")
 
 
+@lru_cache(64)
 def _host_name(authority: str) -> str:
     name, colon, port = authority.lower().rpartition(":")
     return name if colon and port.isdecimal() else authority.lower()
