@@ -9,7 +9,7 @@ ROOT = Path(__file__).parents[1]
 HEADLINES = {
     "decode 200 tools": "decode 200 tools",
     "stdio 2026-07-28: first result": "first result",
-    "stdio 2026-07-28: serial call": "stdio, serial",
+    "stdio 2026-07-28: list 200 tools": "stdio, list 200 tools",
     "stdio 2026-07-28: pipelined call": "stdio, pipelined",
     "stdio 2026-07-28: 1 MiB call": "stdio, 1 MiB",
     "HTTP 2026-07-28: call, 1 tool": "HTTP",
