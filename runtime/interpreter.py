@@ -31,7 +31,7 @@ class Interpreter:
     ) -> tuple[Any, str]:
         """Type a request or notification. Return it and the revision that it fits."""
         try:
-            return self.catalog.codec(revision).read(data, sender), revision
+            return self._call_in(sender, data, revision), revision
         except ProtocolError as fault:
             if fault.code == METHOD_NOT_FOUND and "id" in data:
                 raise

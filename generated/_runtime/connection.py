@@ -176,7 +176,7 @@ class Connection:
     def _reject(
         self, error: ProtocolError, data: Any, outlet: Outlet, shown: str
     ) -> None:
-        # Servers print stray lines, and some die of an answer to one.
+        # A server's stray line is most likely a `print`, which awaits no answer.
         if error.id is None and self.peer == "server":
             self.warn_once(f"Skipped a line: {shown}")
             outlet.finish(None)

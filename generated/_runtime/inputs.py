@@ -18,7 +18,7 @@ from . import jsontext
 from .data import JsonObject, wire_params, without
 from .errors import INVALID_PARAMS, ProtocolError
 from .model import Model
-from .quirks import plain_field
+from .quirks import plain_form
 
 ROUND_MEMBERS = ("_meta", "inputResponses", "requestState")
 """The params that may differ between the rounds of one call."""
@@ -40,9 +40,7 @@ class Question:
     def form(message: str, schema: Mapping[str, Any] | type[BaseModel]) -> "Question":
         """Ask the user to fill in a form of primitives. The answer is an ElicitResult."""
         if isinstance(schema, type):
-            schema = schema.model_json_schema()
-            fields = {k: plain_field(v) for k, v in schema["properties"].items()}
-            schema |= {"properties": fields}
+            schema = plain_form(schema.model_json_schema())
         params = {"message": message, "requestedSchema": dict(schema)}
         return Question("elicitation/create", params)
 

@@ -98,9 +98,10 @@ def _value_ends(text: bytes) -> Iterator[bytes]:
 
     Unless the text is indented, only brackets part a number from a comma or the end.
     """
-    start = 0
     if text[1:2] == b"\n":
         yield text
+        return
+    start = 0
     while start < len(text):
         comma = text.find(b",", start)
         comma = len(text) if comma < 0 else comma

@@ -24,12 +24,15 @@ def _with_plain_form_fields(data: Any) -> Any:
     schema = dig(data, "params", "requestedSchema")
     if not isinstance(dig(schema, "properties"), dict):
         return data
-    fields = {name: plain_field(f) for name, f in schema["properties"].items()}
-    params = data["params"] | {"requestedSchema": schema | {"properties": fields}}
-    return data | {"params": params}
+    return data | {"params": data["params"] | {"requestedSchema": plain_form(schema)}}
 
 
-def plain_field(field: JsonObject) -> JsonObject:
+def plain_form(schema: JsonObject) -> JsonObject:
+    fields = {name: _plain_field(f) for name, f in schema["properties"].items()}
+    return schema | {"properties": fields}
+
+
+def _plain_field(field: JsonObject) -> JsonObject:
     """Read the Python SDK's `anyOf` of a primitive and null as an optional primitive."""
     match dig(field, "anyOf"):
         case (

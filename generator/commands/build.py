@@ -99,11 +99,11 @@ def _explain_drift(
     if foreign:
         yield f"Move these out, as no build will: {', '.join(foreign)}"
     before = folder.manifest
-    is_finished = before is not None and before.unfinished is None
-    is_other_build = before and is_finished and _flags(before) != _flags(wanted)
-    if before and not is_finished:
+    is_other_build = False
+    if before and before.unfinished is not None:
         yield "Its last build did not finish."
-    elif before and is_other_build:
+    elif before and _flags(before) != _flags(wanted):
+        is_other_build = True
         yield f"It was built with: {_flags(before)}"
         yield f"This check is for: {_flags(wanted)}"
         yield "If the first is right, give it to --check, or put it in [tool.mcpgen]."

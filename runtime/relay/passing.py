@@ -89,11 +89,11 @@ async def _call(leg: "Leg", context: Context) -> Any:
 
 async def _send(context: Context, upstream: Upstream) -> tuple[Any, str]:
     session, state = upstream.session, context.state or {}
+    if state.get("task"):
+        return await _await_task(context, upstream)
     # Its model leaves out the nulls that we tolerate, and that the server may not.
     message = as_data(context.typed or context.message)
     method, params = message["method"], message.get("params") or {}
-    if state.get("task"):
-        return await _await_task(context, upstream)
     # It was validated as it came in, which will do between equal revisions.
     source = None if context.typed_in == session.revision else context.typed_in
     if context.stateless and context.typed:

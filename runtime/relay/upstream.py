@@ -84,11 +84,11 @@ class Upstream:
         self.refuse(call.asks, "The call has ended.")
         if call.task and not call.task.cancel() and not call.task.cancelled():
             call.task.exception()  # nobody is left to hear it
-        if self.leg.shared and cleanly:
+        if not self.leg.shared:
+            return
+        if cleanly:
             self.leg.relay.release(self)
-        elif (
-            self.leg.shared
-        ):  # it may yet speak of a call that is not the next client's
+        else:  # it may yet speak of a call that is not the next client's
             self.leg.discard(self)
 
     def _context(self) -> Context | None:
