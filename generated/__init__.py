@@ -94,32 +94,32 @@ CATALOG: Final = _Catalog(
     extensions=["tasks"],
     exports={
         "_client": "BlockingClient Client",
-        "_runtime.auth.browser": "BrowserLogin Login",
-        "_runtime.auth.caller": "Caller",
-        "_runtime.auth.grants": "Registration",
-        "_runtime.auth.guard": "Guard",
-        "_runtime.auth.oauth": "ClientCredentials OAuth",
-        "_runtime.auth.storage": "TokenFolder TokenStore",
-        "_runtime.auth.verifiers": "JwtVerifier SharedSecret",
-        "_runtime.child": "Command",
-        "_runtime.context": "Context",
+        "_runtime.auth.client.browser": "BrowserLogin Login",
+        "_runtime.server.caller": "Caller",
+        "_runtime.auth.client.grants": "Registration",
+        "_runtime.auth.server.guard": "Guard",
+        "_runtime.auth.client.oauth": "ClientCredentials OAuth",
+        "_runtime.auth.client.storage": "TokenFolder TokenStore",
+        "_runtime.auth.server.verifiers": "JwtVerifier SharedSecret",
+        "_runtime.client.stdio": "Command",
+        "_runtime.server.context": "Context",
         "_runtime.errors": "AuthError ConnectionClosed HttpError InvalidReply NegotiationError NotNegotiated ProtocolError RemoteError TranslationError",
         "_runtime.fields": "MISSING",
-        "_runtime.helpers": "is_reserved_meta_key is_valid_meta_key safe_icon",
-        "_runtime.http.app": "HttpApp",
+        "_runtime.protocol.helpers": "is_reserved_meta_key is_valid_meta_key safe_icon",
+        "_runtime.http.server.app": "HttpApp",
         "_runtime.http.endpoint": "Auth Http",
-        "_runtime.inputs": "InputRequired Question",
-        "_runtime.limits": "Limits",
+        "_runtime.protocol.input_required": "InputRequired Question",
+        "_runtime.session.limits": "Limits",
         "_runtime.model": "Model",
-        "_runtime.negotiation": "Agreement",
-        "_runtime.plans": "Loss",
-        "_runtime.taps": "Exchange Hook",
-        "_runtime.tasks.following": "TaskState",
+        "_runtime.protocol.negotiation": "Agreement",
+        "_runtime.protocol.plans": "Loss",
+        "_runtime.session.hooks": "Exchange Hook",
+        "_runtime.tasks.client": "TaskState",
         "_runtime.tasks.handles": "BlockingTaskHandle TaskHandle",
-        "_runtime.tasks.hosting": "Tasks",
+        "_runtime.tasks.server": "Tasks",
         "_runtime.tasks.store": "MemoryTaskStore TaskStore",
-        "_runtime.tools": "ToolError",
-        "_runtime.translation": "Translation",
+        "_runtime.server.tools": "ToolError",
+        "_runtime.protocol.translation": "Translation",
         "_server": "Server",
         "_sessions": "ClientNegotiation Relay ServerNegotiation translate",
     },
@@ -137,19 +137,17 @@ if TYPE_CHECKING:
     from . import v2026_07_28 as v2026_07_28
     from ._client import BlockingClient as BlockingClient
     from ._client import Client as Client
-    from ._runtime.auth.browser import BrowserLogin as BrowserLogin
-    from ._runtime.auth.browser import Login as Login
-    from ._runtime.auth.caller import Caller as Caller
-    from ._runtime.auth.grants import Registration as Registration
-    from ._runtime.auth.guard import Guard as Guard
-    from ._runtime.auth.oauth import ClientCredentials as ClientCredentials
-    from ._runtime.auth.oauth import OAuth as OAuth
-    from ._runtime.auth.storage import TokenFolder as TokenFolder
-    from ._runtime.auth.storage import TokenStore as TokenStore
-    from ._runtime.auth.verifiers import JwtVerifier as JwtVerifier
-    from ._runtime.auth.verifiers import SharedSecret as SharedSecret
-    from ._runtime.child import Command as Command
-    from ._runtime.context import Context as Context
+    from ._runtime.auth.client.browser import BrowserLogin as BrowserLogin
+    from ._runtime.auth.client.browser import Login as Login
+    from ._runtime.auth.client.grants import Registration as Registration
+    from ._runtime.auth.client.oauth import ClientCredentials as ClientCredentials
+    from ._runtime.auth.client.oauth import OAuth as OAuth
+    from ._runtime.auth.client.storage import TokenFolder as TokenFolder
+    from ._runtime.auth.client.storage import TokenStore as TokenStore
+    from ._runtime.auth.server.guard import Guard as Guard
+    from ._runtime.auth.server.verifiers import JwtVerifier as JwtVerifier
+    from ._runtime.auth.server.verifiers import SharedSecret as SharedSecret
+    from ._runtime.client.stdio import Command as Command
     from ._runtime.errors import AuthError as AuthError
     from ._runtime.errors import ConnectionClosed as ConnectionClosed
     from ._runtime.errors import HttpError as HttpError
@@ -160,28 +158,30 @@ if TYPE_CHECKING:
     from ._runtime.errors import RemoteError as RemoteError
     from ._runtime.errors import TranslationError as TranslationError
     from ._runtime.fields import MISSING as MISSING
-    from ._runtime.helpers import is_reserved_meta_key as is_reserved_meta_key
-    from ._runtime.helpers import is_valid_meta_key as is_valid_meta_key
-    from ._runtime.helpers import safe_icon as safe_icon
-    from ._runtime.http.app import HttpApp as HttpApp
     from ._runtime.http.endpoint import Auth as Auth
     from ._runtime.http.endpoint import Http as Http
-    from ._runtime.inputs import InputRequired as InputRequired
-    from ._runtime.inputs import Question as Question
-    from ._runtime.limits import Limits as Limits
+    from ._runtime.http.server.app import HttpApp as HttpApp
     from ._runtime.model import Model as Model
-    from ._runtime.negotiation import Agreement as Agreement
-    from ._runtime.plans import Loss as Loss
-    from ._runtime.taps import Exchange as Exchange
-    from ._runtime.taps import Hook as Hook
-    from ._runtime.tasks.following import TaskState as TaskState
+    from ._runtime.protocol.helpers import is_reserved_meta_key as is_reserved_meta_key
+    from ._runtime.protocol.helpers import is_valid_meta_key as is_valid_meta_key
+    from ._runtime.protocol.helpers import safe_icon as safe_icon
+    from ._runtime.protocol.input_required import InputRequired as InputRequired
+    from ._runtime.protocol.input_required import Question as Question
+    from ._runtime.protocol.negotiation import Agreement as Agreement
+    from ._runtime.protocol.plans import Loss as Loss
+    from ._runtime.protocol.translation import Translation as Translation
+    from ._runtime.server.caller import Caller as Caller
+    from ._runtime.server.context import Context as Context
+    from ._runtime.server.tools import ToolError as ToolError
+    from ._runtime.session.hooks import Exchange as Exchange
+    from ._runtime.session.hooks import Hook as Hook
+    from ._runtime.session.limits import Limits as Limits
+    from ._runtime.tasks.client import TaskState as TaskState
     from ._runtime.tasks.handles import BlockingTaskHandle as BlockingTaskHandle
     from ._runtime.tasks.handles import TaskHandle as TaskHandle
-    from ._runtime.tasks.hosting import Tasks as Tasks
+    from ._runtime.tasks.server import Tasks as Tasks
     from ._runtime.tasks.store import MemoryTaskStore as MemoryTaskStore
     from ._runtime.tasks.store import TaskStore as TaskStore
-    from ._runtime.tools import ToolError as ToolError
-    from ._runtime.translation import Translation as Translation
     from ._server import Server as Server
     from ._sessions import ClientNegotiation as ClientNegotiation
     from ._sessions import Relay as Relay

@@ -7,11 +7,11 @@ from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from . import CATALOG
-from ._runtime import blocking, client
+from ._runtime.client import blocking, client
 
 if TYPE_CHECKING:
     from . import v2025_11_25, v2026_07_28
-    from ._runtime.client import Callback
+    from ._runtime.client.client import Callback
     from ._runtime.tasks.handles import BlockingTaskHandle, TaskHandle
 
 

@@ -7,13 +7,13 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, overload
 
 from . import CATALOG
-from ._runtime import server
+from ._runtime.server import server
 
 if TYPE_CHECKING:
     from . import v2025_11_25, v2026_07_28
-    from ._runtime.context import Context
-    from ._runtime.schemas import Dialect
-    from ._runtime.server import Function, Handler, TaskSupport
+    from ._runtime.server.context import Context
+    from ._runtime.server.server import Function, Handler, TaskSupport
+    from ._runtime.session.schemas import Dialect
 
 
 class Server(server.Server):

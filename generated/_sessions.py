@@ -2,8 +2,9 @@
 """The rest of the runtime that must know this package's revisions."""
 
 from . import CATALOG
-from ._runtime import negotiation, relay
-from ._runtime.interpreter import translator_of
+from ._runtime.protocol import negotiation
+from ._runtime.protocol.peer_translation import translator_of
+from ._runtime.relay import relay
 
 translate = translator_of(CATALOG).translate
 

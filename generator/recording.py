@@ -10,7 +10,7 @@ from typing import Any
 from .errors import ToolError
 from .generated._runtime import jsontext
 from .generated._runtime.errors import ProtocolError
-from .generated._runtime.logs import log
+from .generated._runtime.session.logs import log
 
 FORMAT = 1
 

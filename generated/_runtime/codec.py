@@ -10,6 +10,7 @@ from pydantic import TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
 
 from . import jsontext
+from .error_messages import explain
 from .errors import (
     INVALID_PARAMS,
     INVALID_REQUEST,
@@ -17,9 +18,8 @@ from .errors import (
     ProtocolError,
     quote,
 )
-from .faults import explain
+from .methods import OTHER_SIDE, Envelopes, Method, Side
 from .model import Model, dump, validator_of
-from .table import OTHER_SIDE, Envelopes, Method, Side
 
 Decoded = TypeVar("Decoded")
 Answers: TypeAlias = str | Mapping[Any, str] | None

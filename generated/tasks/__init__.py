@@ -8,16 +8,16 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Final, Literal
 
-from .._runtime.extensions import Extension
-from .._runtime.table import Method
+from .._runtime.methods import Method
+from .._runtime.protocol.extensions import Extension
 from . import models
 from .models import *
 
 if TYPE_CHECKING:
-    from .._runtime.blocking import BlockingClient
-    from .._runtime.client import Callback, Client
-    from .._runtime.context import Context
-    from .._runtime.server import Handler, Server
+    from .._runtime.client.blocking import BlockingClient
+    from .._runtime.client.client import Callback, Client
+    from .._runtime.server.context import Context
+    from .._runtime.server.server import Handler, Server
 
 IDENTIFIER: Final = "io.modelcontextprotocol/tasks"
 

@@ -4,7 +4,7 @@
 from typing import Final, TypeAlias
 
 from .._runtime.codec import Codec
-from .._runtime.table import Envelopes, Method
+from .._runtime.methods import Envelopes, Method
 from . import models
 from .models import *  # noqa: F403
 

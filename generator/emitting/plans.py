@@ -14,7 +14,7 @@ from ..comparing.differences import Difference
 from ..comparing.messages import compare_methods, error_codes
 from ..comparing.pairs import Comparison, Pair
 from ..reading.revision import Revision, load_bundled
-from ..runtime.fallbacks import FALLBACKS, HARMLESS, REFUSED, USER_DATA
+from ..runtime.protocol.fallbacks import FALLBACKS, HARMLESS, REFUSED, USER_DATA
 from ..shapes import Array, Object, Ref, Shape, Union, arms_of, constants_of, resolve
 from .view import assumed_values
 

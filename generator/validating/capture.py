@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from ..errors import ToolError
 from ..generated._runtime.errors import ProtocolError, quote
 from ..generated._runtime.jsontext import parse
-from ..generated._runtime.table import Side
+from ..generated._runtime.methods import Side
 from ..recording import FORMAT
 from ..text import code
 from .rules import Fault

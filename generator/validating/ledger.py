@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeAlias, TypeVar
 
-from ..generated._runtime.table import Side
+from ..generated._runtime.methods import Side
 
 Id: TypeAlias = str | int
 Key = TypeVar("Key")

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..generated import CATALOG
-from ..generated._runtime.capabilities import missing_capability
-from ..generated._runtime.data import dig
-from ..generated._runtime.negotiation import (
+from ..generated._runtime.methods import OTHER_SIDE, Side
+from ..generated._runtime.protocol.capabilities import missing_capability
+from ..generated._runtime.protocol.data import dig
+from ..generated._runtime.protocol.negotiation import (
     CLIENT_CAPABILITIES,
     DISCOVER,
     INITIALIZE,
     INITIALIZED,
     PROTOCOL_VERSION,
 )
-from ..generated._runtime.table import OTHER_SIDE, Side
 from ..text import code
 from .rules import Fault
 from .tables import HANDSHAKE, STATELESS

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..generated._runtime.changes import LISTEN
 from ..generated._runtime.codec import readable_id
-from ..generated._runtime.data import JsonObject, dig
 from ..generated._runtime.errors import PARSE_ERROR
-from ..generated._runtime.negotiation import DISCOVER, INITIALIZE
-from ..generated._runtime.table import Side
+from ..generated._runtime.methods import Side
+from ..generated._runtime.protocol.data import JsonObject, dig
+from ..generated._runtime.protocol.negotiation import DISCOVER, INITIALIZE
+from ..generated._runtime.server.subscriptions import LISTEN
 from ..text import code
 from .ledger import MOST, Id, Recent, Request
 from .lifecycle import Lifecycle

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..generated._runtime.data import JsonObject
-from ..generated._runtime.table import OTHER_SIDE, Side
+from ..generated._runtime.methods import OTHER_SIDE, Side
+from ..generated._runtime.protocol.data import JsonObject
 from .ledger import Id, Ledger, Recent, Request
 from .tables import only_sender, resemblance
 

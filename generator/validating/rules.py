@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..generated._runtime.table import Side
+from ..generated._runtime.methods import Side
 from ..reporting import Level
 
 RULES: dict[str, Level] = {

@@ -6,11 +6,11 @@ from typing import Any
 
 from ..generated import CATALOG, REVISIONS
 from ..generated._runtime.codec import readable_id, validate
-from ..generated._runtime.data import dig
+from ..generated._runtime.error_messages import spell_path
 from ..generated._runtime.errors import INVALID_PARAMS, METHOD_NOT_FOUND, ProtocolError
-from ..generated._runtime.faults import spell_path
-from ..generated._runtime.plans import Path
-from ..generated._runtime.table import OTHER_SIDE, Side
+from ..generated._runtime.methods import OTHER_SIDE, Side
+from ..generated._runtime.protocol.data import dig
+from ..generated._runtime.protocol.plans import Path
 from ..text import code
 from .rules import Fault
 from .strictness import meta_faults, tolerated

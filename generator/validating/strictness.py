@@ -4,10 +4,10 @@ from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from ..generated import CATALOG, MISSING, Model, is_reserved_meta_key, is_valid_meta_key
-from ..generated._runtime.data import JsonObject
-from ..generated._runtime.faults import spell_path
-from ..generated._runtime.negotiation import PROTOCOL_VERSION
-from ..generated._runtime.plans import Path
+from ..generated._runtime.error_messages import spell_path
+from ..generated._runtime.protocol.data import JsonObject
+from ..generated._runtime.protocol.negotiation import PROTOCOL_VERSION
+from ..generated._runtime.protocol.plans import Path
 from ..text import code
 from .rules import Fault
 from .tables import aliases, later_than

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 
 from ..generated import CATALOG, REVISIONS, Model
-from ..generated._runtime.table import Method, Side
+from ..generated._runtime.methods import Method, Side
 
 HANDSHAKE = tuple(r for r in reversed(REVISIONS) if CATALOG.handshakes[r])
 STATELESS = tuple(r for r in reversed(REVISIONS) if not CATALOG.handshakes[r])

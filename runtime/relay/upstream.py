@@ -10,13 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from ..asking import ask
-from ..calling import ClientSession
-from ..capabilities import declares
-from ..changes import SUBSCRIPTION_ID
-from ..connection import PROGRESS
-from ..context import FILTERS, LOG, LOG_LEVEL, Context, LogLevel, is_as_severe
-from ..data import JsonObject, as_data, dig, with_meta, without
+from ..client.session import ClientSession
 from ..errors import (
     INTERNAL_ERROR,
     METHOD_NOT_FOUND,
@@ -24,13 +18,19 @@ from ..errors import (
     ProtocolError,
     RemoteError,
 )
-from ..inputs import Question
-from ..limits import FOREVER
-from ..negotiation import CLIENT_CAPABILITIES, CLIENT_INFO, PROTOCOL_VERSION
-from ..tasks.following import RemoteTask
+from ..protocol.capabilities import declares
+from ..protocol.data import JsonObject, as_data, dig, with_meta, without
+from ..protocol.input_required import Question
+from ..protocol.negotiation import CLIENT_CAPABILITIES, CLIENT_INFO, PROTOCOL_VERSION
+from ..server.client_input import ask
+from ..server.context import FILTERS, LOG, LOG_LEVEL, Context, LogLevel, is_as_severe
+from ..server.subscriptions import SUBSCRIPTION_ID
+from ..session.connection import PROGRESS
+from ..session.limits import FOREVER
+from ..tasks.client import RemoteTask
 
 if TYPE_CHECKING:
-    from .leg import Leg
+    from .downstream import Leg
 
 LINK_KEYS = (PROTOCOL_VERSION, CLIENT_INFO, CLIENT_CAPABILITIES, LOG_LEVEL)
 """What a stateless client's `_meta` says of its own link."""

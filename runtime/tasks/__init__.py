@@ -5,12 +5,12 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
-from ..capabilities import has_extension
 from ..catalog import Catalog
-from ..context import Context
-from ..data import JsonObject, dig, without
 from ..errors import MISSING_CAPABILITY, RemoteError
-from ..extensions import Extension
+from ..protocol.capabilities import has_extension
+from ..protocol.data import JsonObject, dig, without
+from ..protocol.extensions import Extension
+from ..server.context import Context
 
 IDENTIFIER = "io.modelcontextprotocol/tasks"
 RELATED = "io.modelcontextprotocol/related-task"

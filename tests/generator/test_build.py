@@ -64,7 +64,7 @@ def test_models_only():
     package = tool.load()
     assert package.encode(package.PingRequest(id=1))
     assert not hasattr(package, "ClientNegotiation")
-    assert "_runtime/negotiation.py" not in tool.contents()
+    assert "_runtime/protocol/negotiation.py" not in tool.contents()
 
 
 def test_it_works_at_any_depth_and_loads_revisions_on_demand():

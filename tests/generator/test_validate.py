@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from mcpgen.generated import CATALOG
-from mcpgen.generated._runtime.negotiation import dig
-from mcpgen.generated._runtime.table import OTHER_SIDE
+from mcpgen.generated._runtime.methods import OTHER_SIDE
+from mcpgen.generated._runtime.protocol.negotiation import dig
 from mcpgen.validating import ledger
 from mcpgen.validating.capture import Capture
 from mcpgen.validating.report import Report

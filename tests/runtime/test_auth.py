@@ -12,8 +12,8 @@ import pytest
 from joserfc.jwk import OctKey
 
 from mcpgen import generated as mcp
-from mcpgen.generated._runtime.auth import verifiers
 from mcpgen.generated._runtime.auth.discovery import is_safe, parse_challenge
+from mcpgen.generated._runtime.auth.server import verifiers
 
 from ..support import spec
 from ..support.issuer import agree, new_key, protected

@@ -16,7 +16,7 @@ from starlette.applications import Starlette
 from starlette.routing import Mount, Route
 
 from mcpgen import generated as mcp
-from mcpgen.generated._runtime.http.events import Cursor, read_events
+from mcpgen.generated._runtime.http.client.events import Cursor, read_events
 from mcpgen.generated._runtime.http.headers import mirrored_arguments
 
 from ..support import spec

@@ -11,7 +11,7 @@ import pytest
 from pydantic import BaseModel, Field
 
 from mcpgen import generated as mcp
-from mcpgen.generated._runtime import schemas
+from mcpgen.generated._runtime.session import schemas
 
 from ..support import spec
 from ..support.sessions import auditor, example_server, serving, until
@@ -314,7 +314,7 @@ DOUBLING = {str(n): {"allOf": [{"$ref": f"#/$defs/{n + 1}"}] * 2} for n in range
 async def test_an_output_schema_cannot_hold_the_client_up(
     schema, said, caplog, monkeypatch
 ):
-    monkeypatch.setattr("mcpgen.generated._runtime.schemas._PATIENCE", 0.2)
+    monkeypatch.setattr("mcpgen.generated._runtime.session.schemas._PATIENCE", 0.2)
     tool = mcp.Tool(name="t", input_schema={"type": "object"}, output_schema=schema)
     result = mcp.CallToolResult(content=[], structured_content={"a" * 60 + "!": 1})
     server = mcp.Server("s")
@@ -348,7 +348,9 @@ async def test_raw_schemas_are_checked_by_both_sides(monkeypatch):
         server.add_tool(
             mcp.Tool(name="u", input_schema=schema | {"$schema": "draft-04"}), print
         )
-    monkeypatch.setattr("mcpgen.generated._runtime.tools.can_validate", lambda: False)
+    monkeypatch.setattr(
+        "mcpgen.generated._runtime.server.tools.can_validate", lambda: False
+    )
     with pytest.raises(ImportError, match="jsonschema"):
         server.add_tool(tool, print)
 

@@ -11,9 +11,9 @@ from urllib.parse import urlsplit
 from urllib.request import parse_http_list
 
 from .. import jsontext
-from ..data import JsonObject
 from ..errors import AuthError, ConnectionClosed, ProtocolError, quote
 from ..http.endpoint import Endpoint, Http, origin
+from ..protocol.data import JsonObject
 
 RESOURCE = "oauth-protected-resource"
 _LARGEST_REPLY = 1 << 20

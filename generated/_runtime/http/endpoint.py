@@ -10,7 +10,7 @@ from typing import Any, Protocol
 from urllib.parse import urljoin, urlsplit
 
 from ..errors import ConnectionClosed, quote
-from ..optional import require
+from ..session.optional import require
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _REDIRECTS = 5

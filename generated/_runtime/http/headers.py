@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 
-from ..data import JsonObject, dig
 from ..errors import HEADER_MISMATCH, ProtocolError, quote
-from ..negotiation import PROTOCOL_VERSION
+from ..protocol.data import JsonObject, dig
+from ..protocol.negotiation import PROTOCOL_VERSION
 
 VERSION = "mcp-protocol-version"
 SESSION = "mcp-session-id"

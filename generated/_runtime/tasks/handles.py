@@ -5,13 +5,13 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from ..data import JsonObject, as_data
 from ..errors import INVALID_PARAMS, RemoteError
 from ..model import Model
-from .following import RemoteTask, TaskState
+from ..protocol.data import JsonObject, as_data
+from .client import RemoteTask, TaskState
 
 if TYPE_CHECKING:
-    from ..client import Client
+    from ..client.client import Client
 
 Result = TypeVar("Result")
 

@@ -1,0 +1,1 @@
+"""How a client gets its tokens."""

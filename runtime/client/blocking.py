@@ -1,0 +1,178 @@
+"""`BlockingClient`: the same client, on an event loop in a thread of its own."""
+
+import asyncio
+import inspect
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TYPE_CHECKING, Any, ClassVar, Concatenate, ParamSpec, Self, TypeVar
+
+from ..model import Model
+from ..protocol.negotiation import Agreement
+from ..server.context import LogLevel
+from ..session.logs import log
+from ..tasks.handles import BlockingTaskHandle
+from .client import Client, Function
+
+if TYPE_CHECKING:
+    from ..protocol.extensions import Extension
+
+Value = TypeVar("Value")
+Parameters = ParamSpec("Parameters")
+
+
+def _with_the_parameters_of(
+    _: Callable[Concatenate[Any, Parameters], None],
+) -> Callable[[Any], Callable[Concatenate[Any, Parameters], None]]:
+    return lambda method: method
+
+
+class BlockingClient:
+    """A connection to one server, for code without asyncio. Enter it with `with`.
+
+    It takes the arguments of `Client`. Callbacks run on other threads, and may make calls.
+    """
+
+    client_class: ClassVar[type[Client]]
+    _stop: asyncio.Event
+    _life: "asyncio.Task[Any] | None"
+
+    @_with_the_parameters_of(Client.__init__)
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        self._client = self.client_class(*arguments, **options)
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._in_callback = threading.local()
+        self._last_told: Future[None] | None = None
+
+    def handle(self, method: str) -> Callable[[Function], Function]:
+        """Register a callback by its method's name."""
+        register = self._client.handle(method)
+
+        def register_blocking(function: Function) -> Function:
+            is_notification = method.startswith("notifications/")
+            register(self._in_order(function) if is_notification else function)
+            return function
+
+        return register_blocking
+
+    def _in_order(self, callback: Callable[[Any], object]) -> Callable[[Any], None]:
+        def call(params: Any) -> None:
+            self._in_callback.active = True
+            try:
+                if inspect.iscoroutine(work := callback(params)):
+                    asyncio.run(work)
+            except Exception:
+                log.exception("A callback failed.")
+
+        def tell(params: Any) -> None:
+            self._last_told = self._teller.submit(call, params)
+
+        return tell
+
+    def __enter__(self) -> Self:
+        self._teller = ThreadPoolExecutor(1)
+        started: Future[None] = Future()
+
+        async def live() -> None:
+            self._loop, self._stop = asyncio.get_running_loop(), asyncio.Event()
+            self._life = asyncio.current_task()
+            try:
+                async with self._client:
+                    started.set_result(None)
+                    await self._stop.wait()
+            except (Exception, asyncio.CancelledError) as error:
+                if started.done():
+                    raise
+                started.set_exception(error)
+
+        self._thread = threading.Thread(target=lambda: asyncio.run(live()), daemon=True)
+        self._thread.start()
+        try:
+            started.result()
+        except BaseException:
+            if self._loop and self._life and not started.done():
+                self._loop.call_soon_threadsafe(self._life.cancel)
+            self._thread.join()
+            self._loop = None
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        loop, self._loop = self._loop, None
+        if loop:
+            loop.call_soon_threadsafe(self._stop.set)
+            self._thread.join()
+            self._teller.shutdown()
+
+    def _wait(self, start: Callable[[], Awaitable[Value]]) -> Value:
+        if self._loop is None:
+            raise RuntimeError("The client is not connected: enter it with `with`.")
+
+        async def call() -> Value:
+            return await start()
+
+        future = asyncio.run_coroutine_threadsafe(call(), self._loop)
+        try:
+            value = future.result()
+        finally:
+            future.cancel()  # after Ctrl-C, the server is told
+        # What the server said before its answer is heard before the call returns.
+        if self._last_told and not hasattr(self._in_callback, "active"):
+            self._last_told.result()
+        return value
+
+    def run(self, work: Callable[[Client], Awaitable[Value]]) -> Value:
+        """Run async code against the underlying client, and wait for it."""
+        return self._wait(lambda: work(self._client))
+
+    def declare(self, extension: "Extension") -> None:
+        self._client.declare(extension)
+
+    def _start(self, params: dict[str, Any]) -> BlockingTaskHandle[Any]:
+        handle = self._wait(lambda: self._client._start(params))
+        return BlockingTaskHandle(handle, self._wait)
+
+    def _task(self, id: str) -> BlockingTaskHandle[Any]:
+        return BlockingTaskHandle(self._client._task(id), self._wait)
+
+    @property
+    def server(self) -> Agreement:
+        """The agreed `revision`, and the server's `info`, `capabilities` and `instructions`."""
+        return self._client.server
+
+    def ping(self, *, timeout: float | None = None) -> None:
+        self._wait(lambda: self._client.ping(timeout=timeout))
+
+    def set_level(self, level: LogLevel) -> None:
+        self._wait(lambda: self._client.set_level(level))
+
+    def subscribe(self, uri: str) -> None:
+        self._wait(lambda: self._client.subscribe(uri))
+
+    def unsubscribe(self, uri: str) -> None:
+        self._wait(lambda: self._client.unsubscribe(uri))
+
+    def notify(
+        self, method: str, params: Model | Mapping[str, Any] | None = None
+    ) -> None:
+        self._wait(lambda: self._client.notify(method, params))
+
+    def request(
+        self,
+        method: str,
+        params: Model | Mapping[str, Any] | None = None,
+        *,
+        timeout: float | None = None,
+        on_progress: Callable[[Any], object] | None = None,
+    ) -> Any:
+        progressed = on_progress and self._in_order(on_progress)
+        return self._wait(
+            lambda: self._client.request(
+                method, params, timeout=timeout, on_progress=progressed
+            )
+        )
+
+    def pages(self, method: str, member: str, **options: Any) -> Iterator[Any]:
+        items: AsyncIterator[Any] = self._client.pages(method, member, **options)
+        while (item := self._wait(lambda: anext(items, None))) is not None:
+            yield item

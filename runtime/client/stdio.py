@@ -1,0 +1,184 @@
+"""A server that runs as a child process, on its stdin and stdout."""
+
+import asyncio
+import codecs
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..errors import ConnectionClosed
+from ..server.memory import Link
+from ..session.connection import Connection
+from ..session.framing import LineReader, LineWriter, widen
+
+INHERITED = """
+    HOME LANG LC_ALL LOGNAME PATH SHELL TERM TMPDIR USER APPDATA COMSPEC HOMEDRIVE HOMEPATH
+    LOCALAPPDATA PATHEXT PROGRAMFILES SYSTEMDRIVE SYSTEMROOT TEMP USERNAME USERPROFILE
+""".split()
+"""The variables that a child gets unasked. The rest may be secrets."""
+
+_STDERR_KEPT = 2000
+_LAST_WORDS = 0.25
+_MOST_UNREAD = 256 << 20
+
+
+@dataclass(frozen=True)
+class Command:
+    """How to start a server."""
+
+    argv: Sequence[str | os.PathLike[str]]
+    env: Mapping[str, str] = field(default_factory=dict)
+    """Added to a minimal environment. Pass `os.environ` for all of yours."""
+    cwd: str | os.PathLike[str] | None = None
+    stderr: Callable[[str], object] | None = None
+    """Is given the text of the child's stderr as it comes. By default it goes to ours."""
+    patience: float = 2
+    """The seconds to wait after closing stdin, and again after SIGTERM."""
+
+
+class Child(Link, asyncio.SubprocessProtocol):
+    def __init__(self, command: Command) -> None:
+        self._command = command
+        self._stderr = ""
+        self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
+        self._exited, self._silent = asyncio.Event(), asyncio.Event()
+        self._open_pipes = {1, 2}
+        self._transport: asyncio.SubprocessTransport | None = None
+
+    async def open(self, connection: Connection) -> None:
+        command = self._command
+        self._connection, self._reader = connection, LineReader(connection)
+        self.outlet = self._writer = LineWriter(self._write, self._backed_up)
+        env = {name: os.environ[name] for name in INHERITED if name in os.environ}
+        env |= command.env
+        program, *arguments = (os.fspath(word) for word in command.argv)
+        if sys.platform == "win32":  # there `npx` is npx.cmd
+            program = shutil.which(program, path=env.get("PATH")) or program
+        try:
+            await asyncio.get_running_loop().subprocess_exec(
+                lambda: self,
+                program,
+                *arguments,
+                env=env,
+                cwd=command.cwd,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise ConnectionClosed(f"Cannot start {program}: {error}") from None
+
+    def connection_made(self, transport: Any) -> None:
+        self._transport, self._stdin = transport, transport.get_pipe_transport(0)
+        for descriptor in 0, 1:
+            widen(transport.get_pipe_transport(descriptor).get_extra_info("pipe"))
+
+    def _write(self, data: bytes | memoryview) -> None:
+        if not self._stdin.is_closing():
+            self._stdin.write(data)
+
+    def _backed_up(self, size: int) -> None:
+        if size > _MOST_UNREAD:
+            self._connection.close("The server has stopped reading.")
+            if not self._stdin.is_closing():
+                self._stdin.abort()
+
+    def pause_writing(self) -> None:
+        self._writer.pause()
+
+    def resume_writing(self) -> None:
+        self._writer.resume()
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        if fd == 1:
+            return self._reader.feed(data)
+        text = self._decode(data)
+        self._stderr = (self._stderr + text)[-_STDERR_KEPT:]
+        if self._command.stderr:
+            self._command.stderr(text)
+        else:
+            print(_inert(text), end="", file=sys.stderr)
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        self._open_pipes.discard(fd)
+        if fd == 0:
+            self._writer.resume()  # which drops what can no longer be written
+        elif fd == 1:
+            self._reader.end()
+        if not self._open_pipes:
+            self._silent.set()
+        if fd != 2:
+            self._ending()
+
+    def process_exited(self) -> None:
+        self._exited.set()
+        self._ending()
+
+    def _ending(self) -> None:
+        # Its last reply, last words and exit status arrive apart, in any order. A server
+        # that only closed its stdin may still answer.
+        if self._exited.is_set() and self._silent.is_set():
+            self._report_end()
+        elif self._exited.is_set() or 1 not in self._open_pipes:
+            asyncio.get_running_loop().call_later(_LAST_WORDS, self._report_end)
+
+    def _report_end(self) -> None:
+        status = self._transport and self._transport.get_returncode()
+        fate = "closed its output" if status is None else f"exited with status {status}"
+        reason = f"The server {fate}."
+        if words := _inert(self._stderr).splitlines()[-10:]:
+            reason += "\n  ".join(["\nIts last words on stderr:", *words])
+        self._connection.close(reason)
+        self._writer.resume()
+
+    async def close(self) -> None:
+        if self._transport is None:
+            return
+        transport, self._transport = self._transport, None
+        self._writer.hand_over()
+        self._stdin.close()
+        try:
+            await self._wait(self._exited)
+            # What it started may outlive it, so the group is told in any case.
+            if _signal_group(transport.get_pid(), force=False):
+                await self._wait(self._exited, self._silent)
+        finally:
+            _signal_group(transport.get_pid(), force=True)
+            try:
+                await self._wait(self._exited)
+            finally:
+                transport.close()
+
+    async def _wait(self, *events: asyncio.Event) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._command.patience):
+                for event in events:
+                    await event.wait()
+
+
+def _inert(text: str) -> str:
+    """Keep the lines of a child's text, and escape what could steer a terminal."""
+    return "".join(
+        (
+            character
+            if character.isprintable() or character in "\n\t"
+            else ascii(character)[1:-1]
+        )
+        for character in text.replace("\r\n", "\n")
+    )
+
+
+def _signal_group(leader: int, *, force: bool) -> bool:
+    """Ask or force a process and its descendants to end. Return whether any was there."""
+    if sys.platform == "win32":
+        command = ["taskkill", "/T", "/PID", str(leader), *["/F"] * force]
+        return subprocess.run(command, capture_output=True).returncode == 0
+    try:
+        os.killpg(leader, signal.SIGKILL if force else signal.SIGTERM)
+    except (ProcessLookupError, PermissionError):
+        return False
+    return True

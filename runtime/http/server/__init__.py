@@ -1,0 +1,1 @@
+"""A server's HTTP transports, as one ASGI application."""

@@ -1,0 +1,99 @@
+"""An HTTP request as the server reads it, and the checks that come before the protocol."""
+
+from collections.abc import Iterable, MutableMapping
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+from ... import jsontext
+from ...errors import HEADER_MISMATCH, INTERNAL_ERROR, INVALID_REQUEST, ProtocolError
+from ...session.limits import Limits
+from ..headers import EVENTS, JSON
+from .streams import Headers, Receive, Send
+
+Scope: TypeAlias = MutableMapping[str, Any]
+
+_LOOPBACK = frozenset({"localhost", "127.0.0.1", "[::1]"})
+
+
+class Refusal(Exception):
+    """An HTTP request that gets an error status."""
+
+    def __init__(
+        self, status: int, error: ProtocolError | str, headers: Headers | None = None
+    ) -> None:
+        if isinstance(error, str):
+            error = ProtocolError(
+                INTERNAL_ERROR if status >= 500 else INVALID_REQUEST, error
+            )
+        self.status, self.error, self.headers = status, error, headers
+
+
+class Request:
+    __slots__ = ("caller", "headers", "receive", "scope", "send")
+
+    def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self.scope, self.receive, self.send = scope, receive, send
+        self.caller: str | None = None
+        self.headers = {
+            name.decode("latin-1"): value.decode("latin-1")
+            for name, value in scope["headers"]
+        }
+        if len(self.headers) < len(scope["headers"]):
+            # A proxy and this server could each believe another of the two.
+            names = [name for name, _ in scope["headers"] if name.startswith(b"mcp-")]
+            if len(set(names)) < len(names):
+                text = "An Mcp header is repeated."
+                raise Refusal(400, ProtocolError(HEADER_MISMATCH, text))
+
+    def check_accept(self) -> None:
+        accept = self.headers.get("accept", "*/*")
+        if EVENTS not in accept and "*/*" not in accept:
+            raise Refusal(406, f"Accept must list {JSON} and {EVENTS}.")
+
+    async def json(self, limits: Limits) -> Any:
+        """Return the body, as JSON data."""
+        if not self.headers.get("content-type", "").lower().startswith(JSON):
+            raise Refusal(415, f"Content-Type must be {JSON}.")
+        stated = self.headers.get("content-length", "")
+        if stated.isdecimal() and int(stated[:20]) > limits.message_bytes:
+            raise Refusal(413, limits.too_large)
+        parts, size, more = [], 0, True
+        while more:
+            event = await self.receive()
+            if event["type"] == "http.disconnect":
+                raise Refusal(400, "The body was cut off.")
+            parts.append(event.get("body", b""))
+            size += len(parts[-1])
+            if size > limits.message_bytes:
+                raise Refusal(413, limits.too_large)
+            more = event.get("more_body", False)
+        try:
+            return jsontext.parse(b"".join(parts))
+        except ProtocolError as error:
+            raise Refusal(400, error) from None
+
+
+class Origins:
+    """Keeps a web page from reaching a local server through a name that it controls."""
+
+    def __init__(self, hosts: Iterable[str], origins: Iterable[str]) -> None:
+        if isinstance(hosts, str) or isinstance(origins, str):
+            raise TypeError("allowed_hosts and allowed_origins are lists.")
+        self._hosts = _LOOPBACK | {_host_name(host) for host in hosts}
+        self._origins = {origin.lower().rstrip("/") for origin in origins}
+
+    def check(self, request: Request) -> None:
+        host = _host_name(request.headers.get("host", ""))
+        if host not in self._hosts and "*" not in self._hosts:
+            raise Refusal(403, "This Host is not among the server's allowed_hosts.")
+        origin = request.headers.get("origin")
+        if origin is None or origin.lower() in self._origins:
+            return
+        if not {host, _host_name(origin.partition("://")[2])} <= _LOOPBACK:
+            raise Refusal(403, "This Origin is not among the server's allowed_origins.")
+
+
+@lru_cache(64)
+def _host_name(authority: str) -> str:
+    name, colon, port = authority.lower().rpartition(":")
+    return name if colon and port.isdecimal() else authority.lower()

@@ -1,0 +1,319 @@
+"""Every hand-written rule of translation. The rest is derived from the schemas.
+
+A fallback names the definitions that it works `at`, and the differences that it
+`covers`, in the words of `mcpgen diff TARGET OTHER`. It joins a revision's plans only if
+that revision has one of those differences, so no rule looks at a date.
+"""
+
+import json
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic_core import to_json
+
+from ..errors import INTERNAL_ERROR, INVALID_PARAMS
+from .data import JsonObject, dig, without
+from .negotiation import CLIENT_CAPABILITIES, PROTOCOL_VERSION
+from .plans import Path, Rule, Unfit, Vanishes, Walk
+
+USER_DATA = {"ToolInputSchema", "ToolOutputSchema", "RequestedSchema"}
+"""Definitions that are the user's own schema, and lose no member of their own."""
+
+DISPENSABLE = {
+    "notifications/cancelled",
+    "notifications/elicitation/complete",
+    "notifications/initialized",
+    "notifications/progress",
+    "notifications/roots/list_changed",
+    "notifications/subscriptions/acknowledged",
+    "notifications/tasks/status",
+}
+"""Notifications that are dropped, not refused, where their sender may not send them."""
+
+REFUSED = (
+    "arm-added SamplingContent AudioContent",
+    "arm-added SamplingContent Tool*Content",
+    "arm-added ElicitRequest*Params ElicitRequestURLParams",
+    "arm-added PrimitiveSchemaDefinition *MultiSelectEnumSchema",
+    "arm-added *.result CreateTaskResult",
+    "type-added ElicitResult.content{}",
+)
+"""Differences that are known to have no faithful form. The target's model refuses them."""
+
+HARMLESS = (
+    "arm-added PrimitiveSchemaDefinition UntitledSingleSelectEnumSchema",
+    "required-member-added ElicitRequestURLParams.elicitationId",
+    "required-member-added RequestMetaObject.io.modelcontextprotocol/protocolVersion",
+    "required-member-added RequestMetaObject.io.modelcontextprotocol/clientCapabilities",
+    "required-member-added ToolOutputSchema.type",
+    "required-member-* *Request.id",
+    "required-member-* *Request.jsonrpc",
+    "required-member-* *.resultType",
+    "required-member-* *.ttlMs",
+    "required-member-* *.cacheScope",
+)
+"""Differences that need no rule: the member is bookkeeping, or another arm means the same."""
+
+
+@dataclass(frozen=True)
+class Fallback:
+    rule: Rule
+    at: list[str]
+    covers: tuple[str, ...]
+
+
+FALLBACKS: list[Fallback] = []
+
+
+def _fallback(at: str, *covers: str) -> Callable[[Rule], Rule]:
+    def register(rule: Rule) -> Rule:
+        FALLBACKS.append(Fallback(rule, at.split(), covers))
+        return rule
+
+    return register
+
+
+def _list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def _recast(block: JsonObject, **members: Any) -> JsonObject:
+    """Make a content block of another type, with what all types have in common."""
+    return members | {
+        key: block[key] for key in ("annotations", "_meta") if key in block
+    }
+
+
+# Content
+
+
+@_fallback("ContentBlock", "arm-added ContentBlock AudioContent")
+def audio_as_resource(block: JsonObject, walk: Walk, path: Path) -> JsonObject:
+    if block.get("type") != "audio":
+        return block
+    walk.replaced(path, "an embedded resource")
+    clip = {
+        "uri": "audio://clip",
+        "mimeType": block.get("mimeType"),
+        "blob": block.get("data"),
+    }
+    return _recast(block, type="resource", resource=clip)
+
+
+@_fallback("ContentBlock", "arm-added ContentBlock ResourceLink")
+def link_as_text(block: JsonObject, walk: Walk, path: Path) -> JsonObject:
+    if block.get("type") != "resource_link":
+        return block
+    walk.replaced(path, "text with the link's name and URI")
+    lines = [f"{block.get('name')}: {block.get('uri')}", block.get("description")]
+    return _recast(block, type="text", text="\n".join(map(str, filter(None, lines))))
+
+
+@_fallback("CallToolResult", "member-added CallToolResult.structuredContent")
+def structure_as_text(result: JsonObject, walk: Walk, path: Path) -> JsonObject:
+    if "structuredContent" not in result:
+        return result
+    structure, content = result["structuredContent"], _list(result.get("content"))
+    text = to_json(structure).decode()
+    if not any(_spells(dig(block, "text"), text, structure) for block in content):
+        result = result | {"content": [*content, {"type": "text", "text": text}]}
+    walk.replaced((*path, "structuredContent"), "its JSON in a text block")
+    return without(result, "structuredContent")
+
+
+def _spells(candidate: Any, text: str, structure: Any) -> bool:
+    try:
+        return bool(candidate == text or json.loads(candidate) == structure)
+    except (TypeError, ValueError, RecursionError):
+        return False
+
+
+@_fallback("CallToolResult ToolResultContent", "type-added *.structuredContent")
+def odd_structure_as_text(result: JsonObject, walk: Walk, path: Path) -> JsonObject:
+    if isinstance(result.get("structuredContent", {}), dict):
+        return result
+    return structure_as_text(result, walk, path)
+
+
+# Tools
+
+
+@_fallback("Tool", "member-added Tool.title")
+def title_into_annotations(tool: JsonObject, walk: Walk, path: Path) -> JsonObject:
+    if "title" not in tool or "annotations" in walk.plans["Tool"].drop:
+        return tool
+    walk.replaced((*path, "title"), "annotations.title")
+    annotations = {**(tool.get("annotations") or {}), "title": tool["title"]}
+    return without(tool, "title") | {"annotations": annotations}
+
+
+@_fallback("Tool", "required-member-removed ToolOutputSchema.type")
+def only_object_outputs(tool: JsonObject, walk: Walk, path: Path) -> JsonObject:
+    if "outputSchema" not in tool or dig(tool, "outputSchema", "type") == "object":
+        return tool
+    walk.dropped((*path, "outputSchema"), "as its root is not an object")
+    return without(tool, "outputSchema")
+
+
+@_fallback("ToolInputSchema ToolOutputSchema", "member-removed Tool*Schema.properties")
+def boolean_schemas_as_objects(
+    schema: JsonObject, walk: Walk, path: Path
+) -> JsonObject:
+    properties = schema.get("properties")
+    if not isinstance(properties, dict) or bool not in map(type, properties.values()):
+        return schema
+    walk.replaced((*path, "properties"), "the same with objects for true and false")
+    spelled: dict[bool, JsonObject] = {True: {}, False: {"not": {}}}
+    objects = {
+        k: spelled[v] if isinstance(v, bool) else v for k, v in properties.items()
+    }
+    return schema | {"properties": objects}
+
+
+@_fallback("ListToolsResult", "member-added Tool.execution")
+def hide_task_only_tools(result: JsonObject, walk: Walk, path: Path) -> JsonObject:
+    listed, tools = _list(result.get("tools")), []
+    for index, tool in enumerate(listed):
+        if dig(tool, "execution", "taskSupport") == "required":
+            walk.dropped((*path, "tools", index), "as it runs only as a task")
+        else:
+            tools.append(tool)
+    return result | {"tools": tools} if len(tools) < len(listed) else result
+
+
+# Sampling
+
+
+@_fallback(
+    "CreateMessageRequestParams CreateMessageResult",
+    "member-added CreateMessageRequestParams.tool*",
+)
+def refuse_tool_use(value: JsonObject, walk: Walk, path: Path) -> JsonObject:
+    """An older client would ignore the tools, and answer another question."""
+    for key in ("tools", "toolChoice") if "messages" in value else ():
+        if value.get(key) is not None:
+            raise Unfit((*path, key))
+    if value.get("stopReason") == "toolUse":
+        raise Unfit((*path, "stopReason"))
+    return value
+
+
+@_fallback("CreateMessageRequestParams", "type-added SamplingContent")
+def one_block_a_message(params: JsonObject, walk: Walk, path: Path) -> JsonObject:
+    messages = []
+    for index, message in enumerate(_list(params.get("messages"))):
+        if blocks := _list(dig(message, "content")):
+            walk.replaced((*path, "messages", index), "one message for each block")
+        messages += [message | {"content": block} for block in blocks] or [message]
+    return params | {"messages": messages} if messages else params
+
+
+@_fallback("CreateMessageResult", "type-added SamplingContent")
+def one_block_a_result(result: JsonObject, walk: Walk, path: Path) -> JsonObject:
+    blocks = _list(result.get("content"))
+    texts = [dig(block, "text") for block in blocks if dig(block, "type") == "text"]
+    if len(texts) == len(blocks) > 1:
+        blocks = [blocks[0] | {"text": "\n".join(texts)}]
+    if len(blocks) != 1:
+        return result
+    walk.replaced((*path, "content"), "one block")
+    return result | {"content": blocks[0]}
+
+
+# Elicitation
+
+
+@_fallback("ClientCapabilities", "member-added ClientCapabilitiesElicitation.url")
+def no_forms_no_elicitation(
+    capabilities: JsonObject, walk: Walk, path: Path
+) -> JsonObject:
+    modes = capabilities.get("elicitation")
+    if dig(modes, "url") is None or dig(modes, "form") is not None:
+        return capabilities
+    walk.dropped((*path, "elicitation"), "as it offers no forms")
+    return without(capabilities, "elicitation")
+
+
+@_fallback(
+    "ElicitRequestParams", "arm-added ElicitRequest*Params ElicitRequestURLParams"
+)
+def refuse_url_mode(params: JsonObject, walk: Walk, path: Path) -> JsonObject:
+    if params.get("mode") == "url":
+        raise Unfit((*path, "mode"))
+    return params
+
+
+@_fallback(
+    "PrimitiveSchemaDefinition",
+    "arm-added PrimitiveSchemaDefinition TitledSingleSelectEnumSchema",
+)
+def titles_as_enum_names(field: JsonObject, walk: Walk, path: Path) -> JsonObject:
+    if "oneOf" not in field:
+        return field
+    walk.replaced((*path, "oneOf"), "enum and enumNames")
+    values, names = (
+        [dig(o, key) for o in _list(field["oneOf"])] for key in ("const", "title")
+    )
+    return without(field, "oneOf") | {"enum": values, "enumNames": names}
+
+
+@_fallback("ElicitRequestURLParams", "required-member-removed *.elicitationId")
+def mint_elicitation_id(params: JsonObject, walk: Walk, path: Path) -> JsonObject:
+    return {"elicitationId": secrets.token_urlsafe(12)} | params
+
+
+# The lifecycle and errors
+
+
+@_fallback("InitializeRequestParams InitializeResult")
+def name_the_target(value: JsonObject, walk: Walk, path: Path) -> JsonObject:
+    if value.get("protocolVersion") != walk.source:
+        return value
+    walk.replaced((*path, "protocolVersion"), walk.target)
+    return value | {"protocolVersion": walk.target}
+
+
+@_fallback(
+    "<request>",
+    "required-member-removed RequestMetaObject.io.modelcontextprotocol/protocolVersion",
+    "required-member-removed RequestMetaObject.io.modelcontextprotocol/clientCapabilities",
+    "member-now-optional *Params._meta",
+    "member-now-optional List*Request.params",
+)
+def state_the_revision(request: JsonObject, walk: Walk, path: Path) -> JsonObject:
+    params = request.get("params") or {}
+    meta = (params.get("_meta") or {}) | (walk.meta or {})
+    meta.setdefault(CLIENT_CAPABILITIES, {})
+    meta[PROTOCOL_VERSION] = walk.target
+    return {**request, "params": {**params, "_meta": meta}}
+
+
+@_fallback("<result>", "arm-added *.result InputRequiredResult")
+def refuse_unfinished(result: JsonObject, walk: Walk, path: Path) -> JsonObject:
+    if result.get("resultType", "complete") != "complete":
+        raise Unfit((*path, "resultType"))
+    return result
+
+
+@_fallback("CancelledNotificationParams", "member-now-optional Cancelled*.requestId")
+def cancel_nothing(params: JsonObject, walk: Walk, path: Path) -> JsonObject:
+    if params.get("requestId") is None:
+        raise Vanishes
+    return params
+
+
+@_fallback("JSONRPCError", "member-now-optional JSONRPCError*.id")
+def null_for_no_id(response: JsonObject, walk: Walk, path: Path) -> JsonObject:
+    return response if "id" in response else response | {"id": None}
+
+
+@_fallback("Error", "error-code-added -32002")
+def retired_codes(error: JsonObject, walk: Walk, path: Path) -> JsonObject:
+    """A stateless revision must not send these two. An older one lets any code pass."""
+    code = {-32002: INVALID_PARAMS, -32042: INTERNAL_ERROR}.get(error.get("code", 0))
+    if code is None:
+        return error
+    walk.replaced((*path, "code"), str(code))
+    return error | {"code": code}

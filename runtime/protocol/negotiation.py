@@ -1,0 +1,346 @@
+"""How two peers agree on a revision. No I/O: JSON data goes in and comes out.
+
+There are two eras. A *handshake* revision opens with `initialize`, which fixes the
+revision for the connection. A *stateless* one names itself in the `_meta` of every
+request, and a server describes itself in answer to `server/discover`.
+
+A client that has both kinds probes with `server/discover`. Only a DiscoverResult or
+error -32022 shows a new server, even if it comes late or answers the fallback. Any
+other answer, or none, shows an older one, and the client falls back to `initialize`.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import count
+from typing import Any, Self
+
+from ..catalog import Catalog
+from ..codec import readable_id
+from ..errors import (
+    INVALID_PARAMS,
+    INVALID_REQUEST,
+    UNSUPPORTED_VERSION,
+    NegotiationError,
+    ProtocolError,
+    quote,
+)
+from ..model import Model
+from .data import JsonObject, dig, wire_params
+
+INITIALIZE = "initialize"
+INITIALIZED = "notifications/initialized"
+DISCOVER = "server/discover"
+
+PROTOCOL_VERSION = "io.modelcontextprotocol/protocolVersion"
+CLIENT_INFO = "io.modelcontextprotocol/clientInfo"
+CLIENT_CAPABILITIES = "io.modelcontextprotocol/clientCapabilities"
+SERVER_INFO = "io.modelcontextprotocol/serverInfo"
+
+_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+
+
+@dataclass(frozen=True, slots=True)
+class Agreement:
+    """The revision agreed on, and what the peer said of itself, as JSON data."""
+
+    revision: str
+    capabilities: JsonObject
+    info: JsonObject | None
+    instructions: str | None = None
+
+
+class _Negotiation:
+    catalog: Catalog
+    _describe: Callable[[str], Any]
+
+    def __init__(self, revisions: Iterable[str] | None) -> None:
+        self.revisions = self.catalog.select(revisions)
+        self.handshakes, self.stateless = self.catalog.eras(self.revisions)
+        self.agreement: Agreement | None = None
+        """What was agreed, once it is."""
+
+    @classmethod
+    def of(
+        cls, catalog: Catalog, describe: Callable[[str], Any], **options: Any
+    ) -> Self:
+        """Make one for a session, which says of itself what each revision can carry."""
+        negotiation = cls.__new__(cls)
+        negotiation.catalog = catalog
+        negotiation.__init__({}, **options)  # type: ignore[misc]
+        negotiation._describe = describe
+        return negotiation
+
+
+class ClientNegotiation(_Negotiation):
+    """A client's side of opening a connection.
+
+    Send what `start` returns. Until `agreement` is set, hand each incoming message to
+    `receive`, or call `timeout` if none comes, and send what they return. Both raise
+    NegotiationError when no agreement is possible.
+    """
+
+    def __init__(
+        self,
+        info: Model | Mapping[str, Any],
+        capabilities: Model | Mapping[str, Any] | None = None,
+        *,
+        revisions: Iterable[str] | None = None,
+        ids: Iterator[str | int] | None = None,
+    ) -> None:
+        super().__init__(revisions)
+        self._describe = lambda _: (wire_params(info), wire_params(capabilities))
+        self._ids = ids or (f"open-{number}" for number in count(1))
+        self._waiting: dict[str | int | None, tuple[str, str]] = {}
+        self._fell_back = False
+        self._retried = False
+        self._refusal: NegotiationError | None = None
+
+    def start(self, *, probe: bool = True) -> list[JsonObject]:
+        """Return the opening request. `probe=False` goes straight to `initialize`."""
+        if self.stateless and (probe or not self.handshakes):
+            return self._open(self.stateless[-1])
+        return self._open(self.handshakes[-1])
+
+    def receive(self, message: Any) -> list[JsonObject]:
+        """Take a message from the server. One that is no answer to us is ignored."""
+        if self.agreement or not isinstance(message, dict) or "method" in message:
+            return []
+        id = readable_id(message)
+        if id is None and "error" in message and len(self._waiting) == 1:
+            [id] = self._waiting  # a server that cannot read a request has no id for it
+        if id not in self._waiting:
+            return []
+        method, revision = self._waiting.pop(id)
+        code = dig(message, "error", "code")
+        supported = dig(message, "error", "data", "supported")
+        listed = supported if isinstance(supported, list) else None
+        if code == UNSUPPORTED_VERSION and (listed or self.stateless):
+            return self._retry(listed or self.stateless)
+        if code == INVALID_PARAMS and method == INITIALIZE and listed:
+            return self._retry(listed)
+        if method == DISCOVER:
+            return self._discovered(message, revision)
+        try:
+            return self._initialized(message)
+        except NegotiationError as refusal:
+            if "result" in message or not self._waiting:
+                raise
+            self._refusal = refusal  # a new server may yet answer the probe
+            return []
+
+    def timeout(self) -> list[JsonObject]:
+        """Take the news that the server has been silent for too long."""
+        if self._fell_back or self._retried:
+            raise self._refusal or NegotiationError("The server did not answer.")
+        return self._fall_back("stayed silent")
+
+    def meta(self, revision: str) -> JsonObject:
+        """Return what the `_meta` of each request must hold in `revision`."""
+        if self.catalog.handshakes[revision]:
+            return {}
+        info, capabilities = self._describe(revision)
+        return {
+            PROTOCOL_VERSION: revision,
+            CLIENT_INFO: info,
+            CLIENT_CAPABILITIES: capabilities,
+        }
+
+    def _open(self, revision: str) -> list[JsonObject]:
+        params: JsonObject
+        if revision in self.handshakes:
+            method, self._fell_back = INITIALIZE, True
+            info, capabilities = self._describe(revision)
+            params = {
+                "protocolVersion": revision,
+                "capabilities": capabilities,
+                "clientInfo": info,
+            }
+        else:
+            method, params = DISCOVER, {"_meta": self.meta(revision)}
+        id = next(self._ids)
+        request = {"jsonrpc": "2.0", "id": id, "method": method, "params": params}
+        model = self.catalog.codec(revision).methods[method].message
+        self._waiting[id] = method, revision
+        return [model.model_validate(request).model_dump()]
+
+    def _fall_back(self, answer: str) -> list[JsonObject]:
+        if not self.handshakes:
+            raise NegotiationError(
+                f"The server {answer} on {DISCOVER}, so it is older than "
+                f"{self.stateless[0]}: build and allow its revision too (--revision)."
+            )
+        return self._open(self.handshakes[-1])
+
+    def _retry(self, supported: list[Any]) -> list[JsonObject]:
+        revision = self._choose(supported)
+        if self._retried:
+            raise NegotiationError(f"The server lists {revision} but refuses it.")
+        if revision in self.handshakes and self._fallback_is_waiting():
+            return []
+        self._retried = True
+        self._waiting.clear()
+        return self._open(revision)
+
+    def _fallback_is_waiting(self) -> bool:
+        return any(method == INITIALIZE for method, _ in self._waiting.values())
+
+    def _discovered(self, message: JsonObject, asked: str) -> list[JsonObject]:
+        try:
+            result = self._result(message, DISCOVER, asked)
+        except NegotiationError:
+            if self._waiting:
+                return []
+            if self._refusal:
+                raise self._refusal from None
+            if self._retried:
+                raise
+            return self._fall_back("failed")
+        revision = self._choose(result["supportedVersions"])
+        if revision in self.handshakes:
+            return [] if self._waiting else self._open(revision)
+        self._agree(revision, result, dig(result, "_meta", SERVER_INFO))
+        return []
+
+    def _initialized(self, message: JsonObject) -> list[JsonObject]:
+        offered = dig(message, "result", "protocolVersion")
+        revision = self._choose([offered] if offered else self.handshakes)
+        if revision not in self.handshakes:
+            raise NegotiationError(f"The server chose {revision} in {INITIALIZE}.")
+        result = self._result(message, INITIALIZE, revision)
+        self._agree(revision, result, result["serverInfo"])
+        return [{"jsonrpc": "2.0", "method": INITIALIZED}]
+
+    def _result(self, message: JsonObject, method: str, revision: str) -> JsonObject:
+        try:
+            reply = self.catalog.codec(revision).read(message, "server", method)
+        except ProtocolError as error:
+            raise NegotiationError(error.message) from None
+        if "error" in message:
+            raise NegotiationError(
+                f"The server refused {method} with error {reply.error.code}: "
+                f"{quote(reply.error.message, 300)}."
+            )
+        result: JsonObject = reply.result.model_dump()
+        return result
+
+    def _agree(self, revision: str, result: JsonObject, info: Any) -> None:
+        capabilities, instructions = result["capabilities"], result.get("instructions")
+        self.agreement = Agreement(revision, capabilities, info, instructions)
+
+    def _choose(self, offered: list[Any]) -> str:
+        """Return the newest revision that both sides have."""
+        for revision in reversed(self.revisions):
+            if revision in offered:
+                return revision
+        text = (
+            f"The server speaks {quote(offered)}, "
+            f"and this client {quote(self.revisions)}"
+        )
+        dates = sorted(o for o in offered if isinstance(o, str) and _DATE.fullmatch(o))
+        if built := [date for date in dates if date in self.catalog.handshakes]:
+            text += f": add {built[-1]} to `revisions`"
+        elif dates:
+            text += f": build the package again with --revision {dates[-1]} added"
+        raise NegotiationError(text + ".")
+
+
+class ServerNegotiation(_Negotiation):
+    """A server's side of one connection.
+
+    Hand each request to `answer` first. Where that returns None, `revision_of` says
+    which revision to decode the request in. Both raise ProtocolError, whose
+    `response()` is the refusal to send.
+    """
+
+    def __init__(
+        self,
+        info: Model | Mapping[str, Any],
+        capabilities: Model | Mapping[str, Any] | None = None,
+        *,
+        instructions: str | None = None,
+        revisions: Iterable[str] | None = None,
+    ) -> None:
+        super().__init__(revisions)
+        self._describe = lambda _: (
+            wire_params(info),
+            wire_params(capabilities),
+            instructions,
+        )
+
+    def answer(self, request: Any) -> JsonObject | None:
+        """Return the response to `initialize` or `server/discover`, else None."""
+        if dig(request, "method") not in (INITIALIZE, DISCOVER):
+            return None
+        revision = self.admit(request)
+        result = self.result(request["method"], revision, self._describe(revision))
+        return {"jsonrpc": "2.0", "id": request["id"], "result": result}
+
+    def admit(self, request: JsonObject) -> str:
+        """Accept an opening request, and return the revision to answer it in."""
+        if request["method"] == INITIALIZE:
+            return self._initialize(request)
+        # Without a stateless revision the method is unknown, as to any old server.
+        revision = self.revision_of(request) if self.stateless else self.handshakes[-1]
+        self.catalog.codec(revision).read(request, "client")
+        return revision
+
+    def result(self, method: str, revision: str, description: Any) -> JsonObject:
+        """Return the result of an opening request, given what the server says of itself."""
+        info, capabilities, instructions = description
+        result: JsonObject = {
+            "capabilities": capabilities,
+            "instructions": instructions,
+        }
+        if method == INITIALIZE:
+            result |= {"protocolVersion": revision, "serverInfo": info}
+        else:
+            result |= {
+                "supportedVersions": self.revisions[::-1],
+                "_meta": {SERVER_INFO: info},
+            }
+        model = self.catalog.codec(revision).methods[method].results[0]
+        return model.model_validate(result).model_dump()
+
+    def revision_of(self, message: Any) -> str:
+        """Return the revision that a message from the client is written in."""
+        stated = dig(message, "params", "_meta", PROTOCOL_VERSION)
+        if stated is None and self.agreement:
+            return self.agreement.revision
+        if stated in self.stateless:
+            return str(stated)
+        agreed = self.agreement and self.agreement.revision
+        if self.stateless and isinstance(stated, str) and stated != agreed:
+            raise self._unsupported(UNSUPPORTED_VERSION, stated, message)
+        if agreed:
+            return agreed
+        if self.handshakes and dig(message, "method") == "ping":
+            return self.handshakes[-1]
+        if not self.stateless:
+            text = f"The first request must be {INITIALIZE}."
+            raise ProtocolError(INVALID_REQUEST, text, id=readable_id(message))
+        # Reading it then names the missing `_meta`; a notification needs none.
+        return self.stateless[-1]
+
+    def _initialize(self, request: JsonObject) -> str:
+        asked = dig(request, "params", "protocolVersion")
+        if not isinstance(asked, str):
+            raise self._unsupported(INVALID_PARAMS, asked, request)
+        if not self.handshakes:
+            raise self._unsupported(UNSUPPORTED_VERSION, asked, request)
+        if self.agreement:
+            text = "This connection is already initialized."
+            raise ProtocolError(INVALID_REQUEST, text, id=readable_id(request))
+        revision = asked if asked in self.handshakes else self.handshakes[-1]
+        hello = self.catalog.codec(revision).read(request, "client").params.model_dump()
+        self.agreement = Agreement(revision, hello["capabilities"], hello["clientInfo"])
+        return revision
+
+    def _unsupported(self, code: int, asked: Any, request: Any) -> ProtocolError:
+        supported = self.revisions[::-1]
+        text = (
+            f"Unsupported protocol version {quote(asked)}: "
+            f"this server speaks {', '.join(supported)}."
+        )
+        data = {"supported": supported, "requested": asked}
+        return ProtocolError(code, text, data, readable_id(request))

@@ -1,0 +1,208 @@
+"""Translates messages between any two built revisions."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeAlias
+
+from ..catalog import Catalog
+from ..codec import Codec, read_result, validate
+from ..errors import ProtocolError, TranslationError
+from ..methods import OTHER_SIDE, Side
+from ..model import Model
+from .data import JsonObject, as_data, without
+from .fallbacks import DISPENSABLE
+from .plans import Change, Loss, Path, Unfit, Vanishes, Walk
+
+ERROR = "<error>"
+Fitted: TypeAlias = tuple[Any, list[Change]]
+"""A model of the target revision, or None, and what that cost."""
+_VANISHED: Fitted = None, [((), "dropped", "")]
+
+
+@dataclass(slots=True)
+class Translation:
+    """What a message became."""
+
+    message: Any
+    """A model of the target revision, or None if the message was dropped."""
+    losses: list[Loss]
+
+
+@dataclass(slots=True)
+class _Subject:
+    """What is being translated."""
+
+    method: str
+    plan: str
+    path: Path
+    read: Callable[[Codec[Any], str, JsonObject], Any]
+    """Types the fitted data, which is how a target refuses what no plan does."""
+    meta: JsonObject | None = None
+
+
+class Translator:
+    """Fits JSON data that is valid in one revision to another. Raises TranslationError."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+        self._plans = cache(lambda revision: catalog.load(revision, "plans").PLANS)
+
+    def translate(
+        self,
+        message: Model | JsonObject,
+        *,
+        source: str,
+        target: str,
+        sender: Side,
+        answers: str | None = None,
+    ) -> Translation:
+        """Translate one message, given as a model or as JSON data, which is not changed.
+
+        A result needs `answers`, the method of its request. Raises ProtocolError if the
+        message is not valid in `source`, and TranslationError if `target` has no
+        faithful form for it.
+        """
+        read = self.catalog.codec(source).read(as_data(message), sender, answers)
+        if source == target:
+            return Translation(read, [])
+        data = as_data(read)
+        if "method" in data:
+            fitted, changes = self._whole_call(data, source, target, sender)
+        elif "error" in data:
+            subject = _Subject("", ERROR, (), _read_error)
+            fitted, changes = self._fit(subject, data, source, target)
+        elif answers is None:
+            raise ValueError("To translate a result, say which method it `answers`.")
+        else:
+            self._demand(answers, OTHER_SIDE[sender], target)
+            result, changes = self.result(answers, data["result"], source, target)
+            envelope = self.catalog.codec(target).envelopes.result
+            fitted = validate(envelope, data | {"result": result}, "response")
+        return Translation(fitted, list(map(Loss.of, changes)))
+
+    def _whole_call(
+        self, data: JsonObject, source: str, target: str, sender: Side
+    ) -> Fitted:
+        method = data["method"]
+        if method in DISPENSABLE and not self.catalog.codec(target).allows(
+            method, sender
+        ):
+            return _VANISHED
+        self._demand(method, sender, target)
+        # A stateless revision keeps a server's cancellation for ending a subscription.
+        is_stateless = not self.catalog.handshakes[target]
+        if is_stateless and (method, sender) == ("notifications/cancelled", "server"):
+            return _VANISHED
+        return self.call(data, source, target)
+
+    def _demand(self, method: str, sender: Side, target: str) -> None:
+        codec = self.catalog.codec
+        if not codec(target).allows(method, sender):
+            having = [
+                r for r in self.catalog.handshakes if codec(r).allows(method, sender)
+            ]
+            raise TranslationError(method, target, having)
+
+    def call(
+        self, data: JsonObject, source: str, target: str, meta: JsonObject | None = None
+    ) -> Fitted:
+        """Fit a request or notification. `meta` is what its session knows of the client."""
+        subject = _Subject(data["method"], data["method"], (), _read_call, meta)
+        return self._fit(subject, data, source, target)
+
+    def result(self, method: str, data: JsonObject, source: str, target: str) -> Fitted:
+        """Fit the `result` member of a response."""
+        return self._fit(_result_of(method), data, source, target)
+
+    def part(self, name: str, data: JsonObject, source: str, target: str) -> JsonObject:
+        """Fit a definition that peers open with, such as ClientCapabilities."""
+        walk = Walk(self._plans(target), source, target, None)
+        fitted: JsonObject = walk.fit(name, data, ())
+        return fitted
+
+    def model(self, name: str, data: Any, *, source: str, target: str) -> Any:
+        """Like `part`, and typed."""
+
+        def read(codec: Codec[Any], _: str, fitted: JsonObject) -> Any:
+            model = getattr(self.catalog.module(codec.revision), name)
+            return validate(model, fitted, name)
+
+        return self._fit(_Subject("", name, (), read), data, source, target)[0]
+
+    def _fit(
+        self, subject: _Subject, data: JsonObject, source: str, target: str
+    ) -> Fitted:
+        try:
+            return self._attempt(subject, data, source, target)
+        except (Unfit, ProtocolError) as error:
+            failure = error
+        return self._fit_otherwise(subject, data, source, target, failure)
+
+    def _fit_otherwise(
+        self,
+        subject: _Subject,
+        data: JsonObject,
+        source: str,
+        target: str,
+        failure: Unfit | ProtocolError,
+    ) -> Fitted:
+        """Try a detour, or else raise the error that names the revision to use."""
+
+        def attempt(target: str, data: JsonObject = data) -> Fitted | None:
+            with suppress(Unfit, ProtocolError):
+                return self._attempt(subject, data, source, target)
+            return None
+
+        if isinstance(failure, ProtocolError):
+            if source == target:
+                raise failure
+            # A stray member may clash with one that the target defines. The source's
+            # own plans drop every such member.
+            own = Walk(self._plans(source), source, source, subject.meta)
+            with suppress(Unfit, Vanishes):
+                if fitted := attempt(target, own.fit(subject.plan, data, subject.path)):
+                    return fitted[0], own.changes + fitted[1]
+        having = list(filter(attempt, self.catalog.handshakes))
+        if isinstance(failure, ProtocolError) and not having:
+            raise failure
+        what = ": ".join(filter(None, [subject.method, failure.path]))
+        raise TranslationError(what, target, having)
+
+    def _attempt(
+        self, subject: _Subject, data: JsonObject, source: str, target: str
+    ) -> Fitted:
+        codec = self.catalog.codec(target)
+        if subject.method and subject.method not in codec.methods:
+            raise Unfit(())
+        if target == source:
+            return subject.read(codec, subject.method, data), []
+        walk = Walk(self._plans(target), source, target, subject.meta)
+        try:
+            data = walk.fit(subject.plan, data, subject.path)
+        except Vanishes:
+            return _VANISHED
+        return subject.read(codec, subject.method, data), walk.changes
+
+
+@cache
+def _result_of(method: str) -> _Subject:
+    return _Subject(method, f"{method} result", ("result",), _read_result)
+
+
+def _read_call(codec: Codec[Any], method: str, data: JsonObject) -> Any:
+    row = codec.methods[method]
+    if row.embedded:
+        data = without(data, "jsonrpc", "id")
+    elif row.results and "id" not in data:  # it was embedded
+        data = {"jsonrpc": "2.0", "id": 0, **data}
+    return validate(row.message, data, method)
+
+
+def _read_result(codec: Codec[Any], method: str, data: JsonObject) -> Any:
+    return read_result(codec.methods[method], data, method)
+
+
+def _read_error(codec: Codec[Any], method: str, data: JsonObject) -> Any:
+    return validate(codec.envelopes.error, data, "error response")

@@ -1,0 +1,1 @@
+"""The server role, on stdio and in memory."""

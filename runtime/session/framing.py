@@ -1,0 +1,163 @@
+"""Messages as lines on a byte stream: splitting what comes in, batching what goes out."""
+
+import asyncio
+import sys
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from ..errors import INVALID_REQUEST, ProtocolError
+from ..jsontext import Pieces
+from ..protocol.data import JsonObject
+from .connection import Connection
+from .salvage import ENDS
+from .transport import Outlet
+
+BACKLOG = 16 << 20
+"""The unread output at which a writer waits."""
+_SLICE = 1 << 18
+_WORTH_A_WRITE = 1 << 16
+"""The size at which a copy costs more than a system call."""
+
+
+def widen(pipe: Any) -> None:
+    """Let a pipe hold a large message at once, where the system allows that."""
+    if sys.platform == "linux" and pipe is not None:  # uvloop has sockets instead
+        import fcntl
+
+        with suppress(OSError):
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << 20)
+
+
+class LineReader:
+    """Splits on LF alone, whatever the chunks, and keeps no more than one message."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._limit = connection.limits.message_bytes
+        self._parts: list[bytes] = []
+        self._size = 0
+
+    def feed(self, chunk: bytes) -> None:
+        start = 0
+        while (end := chunk.find(b"\n", start)) >= 0:  # `split` looks at each byte
+            line, start = chunk[start:end], end + 1
+            if self._size or len(line) > self._limit:
+                self._hold(line)
+                self.end()
+            elif line and not line.isspace():
+                self._connection.receive_line(line)
+        if start < len(chunk):
+            self._hold(chunk[start:])
+
+    def _hold(self, part: bytes) -> None:
+        self._parts.append(part)
+        self._size += len(part)
+        if self._size > self._limit:  # its ends are enough to find its id
+            held = b"".join(self._parts)
+            self._parts = [held[:ENDS], held[-ENDS:]]
+
+    def end(self) -> None:
+        """Take what is held as a whole line."""
+        line, size = b"".join(self._parts), self._size
+        self._parts, self._size = [], 0
+        if size > self._limit:
+            error = ProtocolError(INVALID_REQUEST, self._connection.limits.too_large)
+            self._connection.unreadable(line, error)
+        elif line and not line.isspace():
+            self._connection.receive_line(line)
+
+
+class LineWriter(Outlet):
+    """Writes the lines of one turn of the event loop at once, and a long one in slices.
+
+    It keeps what the transport has no room for, since asyncio's buffer copies that often.
+    """
+
+    def __init__(
+        self,
+        write: Callable[[bytes | memoryview], object],
+        on_backlog: Callable[[int], object] = lambda _: None,
+    ) -> None:
+        """`on_backlog` is told the size of what waits, whenever that changes."""
+        self._write, self._on_backlog = write, on_backlog
+        self._loop = asyncio.get_running_loop()
+        self._lines: list[bytes] = []
+        self._size = 0
+        self._scheduled = self._hurried = self._paused = False
+        self._backlog: deque[memoryview] = deque()
+        self._unwritten = 0
+        self._clear = asyncio.Event()
+
+    def hurry(self) -> None:
+        self._hurried = True
+
+    def send(self, line: bytes, message: JsonObject | None = None) -> None:
+        if len(line) > _SLICE:
+            return self.answer((line,))
+        self._lines.append(line)
+        self._size += len(line)
+        if self._hurried or self._size > _WORTH_A_WRITE:
+            self._hurried = False
+            self.flush()
+        elif not self._scheduled:
+            self._scheduled = True
+            self._loop.call_soon(self._flush_when_due)
+
+    def answer(self, pieces: Pieces) -> None:
+        for piece in pieces:
+            if len(piece) > _SLICE:
+                break
+        else:
+            return self.send(b"".join(pieces))
+        self.flush()
+        for piece in *pieces, b"\n":
+            self._put(piece)
+
+    def _flush_when_due(self) -> None:
+        self._scheduled = False
+        self.flush()
+
+    def flush(self) -> None:
+        if self._lines:
+            data = b"\n".join([*self._lines, b""])
+            self._lines, self._size = [], 0
+            self._put(data)
+
+    def _put(self, data: bytes | memoryview) -> None:
+        if self._paused or len(data) > _SLICE:
+            whole = memoryview(data)
+            self._backlog += (
+                whole[n : n + _SLICE] for n in range(0, len(data), _SLICE)
+            )
+            self._unwritten += len(data)
+            self._pump()
+        else:
+            self._write(data)
+
+    def _pump(self, *, regardless: bool = False) -> None:
+        while self._backlog and (regardless or not self._paused):
+            self._unwritten -= len(self._backlog[0])
+            self._write(self._backlog.popleft())
+        self.congested = self._unwritten > BACKLOG
+        (self._clear.clear if self.congested else self._clear.set)()
+        self._on_backlog(self._unwritten)
+
+    def pause(self) -> None:
+        """Take the news that the transport is full."""
+        self._paused = True
+
+    def resume(self) -> None:
+        if self._paused:  # a write may say so again, and must not start another pump
+            self._paused = False
+            self._pump()
+
+    def hand_over(self) -> None:
+        """Give the transport all that is left, as it is about to close."""
+        self.flush()
+        self._pump(regardless=True)
+
+    async def drain(self) -> None:
+        while self.congested:
+            await self._clear.wait()

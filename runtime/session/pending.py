@@ -1,0 +1,135 @@
+"""The requests that a connection has sent, and how long each may wait for its answer."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from ..codec import as_id
+from ..errors import INVALID_REQUEST, ConnectionClosed, InvalidReply, RemoteError
+from ..protocol.data import JsonObject, dig
+from .transport import Id
+
+
+@dataclass(slots=True)
+class Waiting:
+    method: str
+    answer: asyncio.Future[JsonObject]
+    token: Any
+    on_progress: Callable[[JsonObject], None] | None
+    timeout: float
+    sent: float
+    heard: float
+
+
+class Pending(dict[Id, Waiting]):
+    """One timer serves all calls, since one for each costs a tenth of a call."""
+
+    def __init__(self, longest_wait: float) -> None:
+        self._longest_wait = longest_wait
+        self._loop = asyncio.get_running_loop()
+        self.by_token: dict[Any, Waiting] = {}
+        self._timer: asyncio.TimerHandle | None = None
+        self._keeping_it_waiting = 0
+        self._excused = 0.0
+
+    def add(
+        self,
+        request: JsonObject,
+        timeout: float,
+        on_progress: Callable[[JsonObject], None] | None,
+    ) -> asyncio.Future[JsonObject]:
+        """Return the future of the response. `remove` must follow."""
+        answer, now = self._loop.create_future(), self._loop.time()
+        token = dig(request, "params", "_meta", "progressToken")
+        waiting = Waiting(
+            request["method"], answer, token, on_progress, timeout, now, now
+        )
+        self[request["id"]] = waiting
+        if token is not None:
+            self.by_token[token] = waiting
+        self._wake_by(now + timeout)
+        return answer
+
+    def remove(self, id: Id) -> None:
+        self.by_token.pop(self.pop(id).token, None)
+
+    def awaits(self, id: Id) -> bool:
+        return id in self and not self[id].answer.done()
+
+    def reported_on(self, progress: JsonObject) -> Waiting | None:
+        """Return the call that a report of progress is about."""
+        token = as_id(dig(progress, "params", "progressToken"))
+        return self.by_token.get(token)
+
+    def fail(self, id: Id, error: Exception) -> None:
+        """End the wait for one answer."""
+        if self.awaits(id):
+            self[id].answer.set_exception(error)
+
+    def close(self, reason: str) -> None:
+        for id in self:
+            self.fail(id, ConnectionClosed(reason))
+        if self._timer:
+            self._timer.cancel()
+
+    @contextmanager
+    def patient(self) -> Iterator[None]:
+        """While the peer waits for us, and just after, its silence does not count."""
+        self._keeping_it_waiting += 1
+        try:
+            yield
+        finally:
+            self._keeping_it_waiting -= 1
+            self._excused = self._loop.time()
+
+    async def first_of(
+        self, futures: set[asyncio.Future[Any]], timeout: float
+    ) -> set[asyncio.Future[Any]]:
+        """Wait until some are done, or the peer has been silent for `timeout`."""
+        start = self._loop.time()
+        while True:
+            left = self._deadline(timeout, start, start) - self._loop.time()
+            done, _ = await asyncio.wait(
+                futures, timeout=left, return_when=asyncio.FIRST_COMPLETED
+            )
+            if done or self._deadline(timeout, start, start) <= self._loop.time():
+                return done
+
+    def _deadline(self, timeout: float, sent: float, heard: float) -> float:
+        excused = self._loop.time() if self._keeping_it_waiting else self._excused
+        last = sent + max(timeout, self._longest_wait)
+        return min(max(heard, excused) + timeout, last)
+
+    def _wake_by(self, deadline: float) -> None:
+        if self._timer is None or deadline < self._timer.when():
+            if self._timer:
+                self._timer.cancel()
+            self._timer = self._loop.call_at(deadline, self._expire)
+
+    def _expire(self) -> None:
+        self._timer = None
+        for id, waiting in self.items():
+            deadline = self._deadline(waiting.timeout, waiting.sent, waiting.heard)
+            if deadline > self._loop.time():
+                self._wake_by(deadline)
+            else:
+                waited = f"{deadline - waiting.sent:.3g} s"
+                self.fail(
+                    id, TimeoutError(f"No answer to {waiting.method} in {waited}.")
+                )
+
+
+def result_of(response: JsonObject) -> JsonObject:
+    """Return the result in a response, or raise its error."""
+    result, error = response.get("result"), response.get("error")
+    has_one = ("result" in response) != ("error" in response)
+    if has_one and response.get("jsonrpc") == "2.0":
+        if type(result) is dict:
+            return result
+        code, text = dig(error, "code"), dig(error, "message")
+        if type(code) is int and type(text) is str:
+            raise RemoteError(code, text, dig(error, "data"), response["id"])
+    text = "A reply needs a result object, or an error with a code and a message."
+    raise InvalidReply(INVALID_REQUEST, text, id=response["id"])
