@@ -1,7 +1,5 @@
 """The command line. Exit status: 0 fine, 1 a finding, 2 the work could not be done."""
 
-import io
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +8,7 @@ from click.core import ParameterSource
 
 from . import __version__
 from .commands.target import Access, reach, target_options
+from .console import screen_streams
 from .errors import ToolError
 from .reporting import report_options
 from .text import printable
@@ -24,10 +23,11 @@ class _Failure(click.ClickException):
 
 
 class _Commands(click.Group):
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        screen_streams()
+        return super().main(*arguments, **options)
+
     def invoke(self, ctx: click.Context) -> Any:
-        # On Windows, redirected output has a code page that lacks most scripts.
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except ToolError as error:

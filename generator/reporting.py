@@ -5,6 +5,7 @@ from typing import Any, Literal, TypeAlias
 
 import click
 
+from .console import WorkflowCommand, disarmed
 from .text import counted, printable
 
 Level: TypeAlias = Literal["breaking", "warning", "info"]
@@ -52,7 +53,7 @@ def inert(markdown: str) -> str:
     )
 
 
-def annotation(level: Level, text: str, **properties: object) -> str:
+def annotation(level: Level, text: str, **properties: object) -> WorkflowCommand:
     """Return one GitHub workflow command."""
 
     def escaped(value: object, characters: str) -> str:
@@ -63,4 +64,5 @@ def annotation(level: Level, text: str, **properties: object) -> str:
     stated = [
         f"{name}=" + escaped(value, "%\r\n:,") for name, value in properties.items()
     ]
-    return f"::{_COMMANDS[level]} {','.join(stated)}::" + escaped(text, "%\r\n")
+    rest = f"{_COMMANDS[level]} {','.join(stated)}::" + escaped(text, "%\r\n")
+    return WorkflowCommand(f"::{disarmed(rest)}")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from ..console import print_report
 from ..diffing.findings import Finding, merge_causes, merge_repeats
 from ..diffing.formats import FORMATS
 from ..diffing.ignoring import read_entries, sift
@@ -71,8 +72,7 @@ def report(title: str, findings: list[Finding], reporting: Reporting) -> bool:
     heeded, unused = sift(findings, entries)
     ignored = sum(map(reporting.keeps, findings)) - sum(map(reporting.keeps, heeded))
     findings = merge_causes(filter(reporting.keeps, heeded))
-    for line in FORMATS[reporting.format](title, findings, ignored):
-        click.echo(line)
+    print_report(FORMATS[reporting.format](title, findings, ignored))
     for entry in unused:
         text = f"{reporting.ignore}: unused entry: {entry.rule} at {entry.path}"
         click.echo(printable(text), err=True)

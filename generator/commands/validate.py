@@ -2,6 +2,7 @@
 
 import click
 
+from ..console import print_report
 from ..errors import ToolError
 from ..generated import REVISIONS
 from ..reporting import FAILING
@@ -17,6 +18,5 @@ def validate(file: str, revision: str | None, format: str, fail_on: str) -> bool
         raise ToolError(f"--revision must be {listed(REVISIONS)}, not {revision}")
     with click.open_file(file, "rb") as stream:
         report = Report(Capture(stream, None if file == "-" else file), revision)
-        for line in FORMATS[format](report):
-            click.echo(line)
+        print_report(FORMATS[format](report))
     return not any(report.counts[level] for level in FAILING[fail_on])
