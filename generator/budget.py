@@ -1,7 +1,7 @@
-"""Limits the processor time that one of a server's schemas may cost.
+"""Limits the processor time that a schema may cost.
 
-A pattern can backtrack for years, and a few references can multiply without end. Only a
-signal stops a running match, so there is no limit where there are no timer signals.
+A few references can multiply without end. There is no limit where there are no timer
+signals. Patterns have a bound of their own, in `reading/patterns.py`.
 """
 
 import signal
@@ -13,6 +13,9 @@ from contextlib import contextmanager
 from .errors import ToolError
 
 MOST_SECONDS = 4.0
+"""For one schema of a tool."""
+MOST_REVISION_SECONDS = 10.0
+"""For one step with whole revisions. The bundled ones need under a second."""
 _LEAST_SECONDS = 0.1
 
 
@@ -24,6 +27,20 @@ def _interrupt(*_: object) -> None:
     raise _Overrun
 
 
+@contextmanager
+def _timer(seconds: float) -> Iterator[None]:
+    if sys.platform == "win32" or threading.current_thread().name != "MainThread":
+        yield
+        return
+    before = signal.signal(signal.SIGPROF, _interrupt)
+    try:
+        signal.setitimer(signal.ITIMER_PROF, seconds)
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, before)
+
+
 class Budget:
     def __init__(self) -> None:
         self._seconds = MOST_SECONDS
@@ -32,7 +49,7 @@ class Budget:
     def spending(self) -> Iterator[None]:
         """Run one job. Raises ToolError if it takes too long or goes too deep."""
         try:
-            with self._timer():
+            with _timer(self._seconds):
                 yield
         except _Overrun:
             # Many costly schemas must not add up to a hang either.
@@ -41,15 +58,12 @@ class Budget:
         except RecursionError:
             raise ToolError("it nests too deeply") from None
 
-    @contextmanager
-    def _timer(self) -> Iterator[None]:
-        if sys.platform == "win32" or threading.current_thread().name != "MainThread":
+
+@contextmanager
+def revision_budget(task: str) -> Iterator[None]:
+    """Refuse a task that would not end. Time never decides what a finished one gives."""
+    try:
+        with _timer(MOST_REVISION_SECONDS):
             yield
-            return
-        before = signal.signal(signal.SIGPROF, _interrupt)
-        try:
-            signal.setitimer(signal.ITIMER_PROF, self._seconds)
-            yield
-        finally:
-            signal.setitimer(signal.ITIMER_PROF, 0)
-            signal.signal(signal.SIGPROF, before)
+    except _Overrun:
+        raise ToolError(f"it takes too long to {task}") from None

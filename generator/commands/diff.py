@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from ..budget import revision_budget
 from ..console import print_report
 from ..diffing.findings import Finding, merge_causes, merge_repeats
 from ..diffing.formats import FORMATS
@@ -60,9 +61,10 @@ def _diff_snapshots(title: str, sources: list[Source], reporting: Reporting) -> 
 def revision_changes(old: Revision, new: Revision) -> list[Finding]:
     wire = WireDiff(old, new)
     try:
-        findings = list(wire.findings())  # this fills the comparison
-        findings += PythonDiff(old, new, wire.comparison).findings()
-        return merge_repeats(findings)
+        with revision_budget("compare the schemas"):
+            findings = list(wire.findings())  # this fills the comparison
+            findings += PythonDiff(old, new, wire.comparison).findings()
+            return merge_repeats(findings)
     except RecursionError:
         raise ToolError("the schemas' required members nest too deeply") from None
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 from ..reading.intersection import admits
+from ..reading.patterns import CostlyPattern
 from ..shapes import NOTHING, Array, Enum, Number, Object, Shape, String
 from ..text import code, listed
 from .values import LONGEST_SAMPLE, Values, probes
@@ -59,7 +60,11 @@ def of_scalars(old: Sequence[Shape], new: Sequence[Shape]) -> Iterator[Differenc
     lost: list[Any] = []
     gained: list[Any] = []
     for value in Enum.of(candidates).values:
-        was, now = (any(admits(arm, value) for arm in side) for side in (old, new))
+        try:
+            was, now = (any(admits(arm, value) for arm in side) for side in (old, new))
+        except CostlyPattern as error:
+            yield Difference("undecided", f"changed, and {error}")
+            break
         if was != now:
             (lost if was else gained).append(value)
     if was_listed and now_listed:

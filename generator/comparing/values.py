@@ -1,14 +1,14 @@
 """Whether a value fits a shape, and small values that do."""
 
 import math
-import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from typing import Any
 
 from .. import bundled
 from ..reading.intersection import admits
+from ..reading.patterns import CostlyPattern, drawn_from
 from ..shapes import (
     Anything,
     Array,
@@ -42,7 +42,7 @@ class Values:
         self._sampling: set[int] = set()
 
     def fits(self, shape: Shape, value: Any, *, unread: bool = True) -> bool:
-        """Say whether `value` fits. `unread` is the verdict of a keyword without a shape."""
+        """Say whether `value` fits. `unread` is the verdict where that cannot be told."""
 
         def fits(shape: Shape, value: Any) -> bool:
             return self.fits(shape, value, unread=unread)
@@ -61,7 +61,10 @@ class Values:
                     isinstance(value, list)
                     and len(value) >= (shape.min_items or 0)
                     and (shape.max_items is None or len(value) <= shape.max_items)
-                    and all(fits(shape.items, item) for item in value)
+                    # A sample repeats one item, which nested arrays multiply.
+                    and all(
+                        fits(shape.items, i) for i in {id(i): i for i in value}.values()
+                    )
                 )
             case Object():
                 return (
@@ -72,7 +75,10 @@ class Values:
                 )
         if value is None or isinstance(value, dict | list):
             return value is None and isinstance(shape, Null)
-        return admits(shape, value)
+        try:
+            return admits(shape, value)
+        except CostlyPattern:
+            return unread
 
     def sample(self, shape: Shape, *, full: bool = False) -> Any:
         """Return the least value of `shape`; if `full`, with its optional members too."""
@@ -81,6 +87,8 @@ class Values:
         self._sampling.add(id(shape))
         try:
             return self._sample(shape, full)
+        except CostlyPattern:
+            raise NoValue from None
         finally:
             self._sampling.remove(id(shape))
 
@@ -161,7 +169,7 @@ def probes(shape: Shape) -> list[Scalar]:
             limits = [n for n in (shape.min_length, shape.max_length) if n is not None]
             lengths = [n + step for n in limits for step in (0, -1, 1)]
             seeds = [
-                *(_matches(shape.pattern) if shape.pattern else []),
+                *(drawn_from(shape.pattern) if shape.pattern else []),
                 *_PLAIN_STRINGS,
             ]
             sized = [
@@ -172,29 +180,3 @@ def probes(shape: Shape) -> list[Scalar]:
             ]
             return [*seeds, *sized]
     return []
-
-
-class _Modest(random.Random):
-    """Draws short, repeatable strings from a pattern."""
-
-    def randint(self, a: int, b: int) -> int:
-        if a > LONGEST_SAMPLE:
-            raise ValueError
-        return super().randint(a, min(b, a + 3))
-
-    def choice(self, seq: Any) -> Any:
-        # A negated class comes as a set, whose order changes from run to run.
-        ordered = sorted(seq) if all(isinstance(item, str) for item in seq) else seq
-        return super().choice(ordered)
-
-
-@cache
-def _matches(pattern: str) -> Sequence[str]:
-    from rstr.xeger import Xeger  # slow to import, and few schemas have a pattern
-
-    writer = Xeger(_Modest(0))
-    try:
-        found = {writer.xeger(pattern) for _ in range(24)}
-    except (ValueError, LookupError):
-        return []
-    return sorted(found, key=lambda text: (not text.isalnum(), len(text), text))

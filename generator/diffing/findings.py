@@ -1,14 +1,17 @@
 """What is reported, and how findings with one cause become one."""
 
+import json
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Any
 
 from ..reporting import LEVELS, Level
 from ..text import code, listed
 from .rules import RULES
 
+_LONGEST_EXAMPLE = 100_000
 _RULE_ORDER = {rule: rank for rank, rule in enumerate(RULES)}
 
 
@@ -49,6 +52,13 @@ class Finding:
     @property
     def is_about_python(self) -> bool:
         return self.rule.startswith("python-")
+
+
+def if_short(example: Any) -> Any:
+    """Return an example, or None if it is too long to report."""
+    # Measured without writing it all: nested arrays share items, and may be vast.
+    lengths = accumulate(map(len, json.JSONEncoder().iterencode(example)))
+    return example if all(length <= _LONGEST_EXAMPLE for length in lengths) else None
 
 
 def _groups(

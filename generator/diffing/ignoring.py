@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from ..errors import ToolError
@@ -19,10 +20,9 @@ class Entry:
     reason: str
 
     def covers(self, finding: Finding) -> bool:
-        if self.rule != finding.rule:
-            return False
-        pattern = ".*".join(map(re.escape, re.split(r"\*+", self.path)))
-        return re.fullmatch(pattern, finding.path, re.S) is not None
+        # fnmatch never backtracks far. Of its wildcards, only `*` is one here.
+        pattern = re.sub(r"[?[]", r"[\g<0>]", self.path)
+        return self.rule == finding.rule and fnmatchcase(finding.path, pattern)
 
 
 def read_entries(path: Path) -> list[Entry]:

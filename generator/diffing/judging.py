@@ -13,7 +13,7 @@ from ..comparing.differences import Difference
 from ..comparing.pairs import Comparison, Edge, Pair, routes
 from ..comparing.values import NoValue
 from ..shapes import Array, Object, resolve
-from .findings import Finding
+from .findings import Finding, if_short
 from .rules import RULES
 
 OTHER_SIDE = {"client": "server", "server": "client"}
@@ -83,7 +83,8 @@ def _judge(
         if not victims(root) <= broken:
             try:
                 value = comparison.witness(difference, pair, route)
-                examples.append((root.envelope(side, value), SIDES[side], root.rank))
+                example = if_short(root.envelope(side, value))
+                examples.append((example, SIDES[side], root.rank))
             except NoValue:
                 continue
             broken |= victims(root)

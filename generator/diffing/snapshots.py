@@ -1,9 +1,7 @@
 """What changes between two snapshots of a server, judged for its caller."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import accumulate
 from typing import Any
 
 from ..budget import Budget
@@ -19,7 +17,6 @@ from .remarks import schema_remarks, show_change, spelled
 from .rules import RULES
 
 _CALLER = frozenset(["client"])
-_LONGEST_EXAMPLE = 100_000
 _MEMBER_RULES = {
     "description": "description-changed",
     "title": "description-changed",
@@ -130,8 +127,7 @@ class _EntryDiff:
         if finding.rule == "required-member-removed" and finding.level == "info":
             # The caller may still send it, but to no effect.
             finding = replace(finding, level="warning")
-        example = finding.example if _is_short(finding.example) else None
-        return replace(finding, path=path, example=example)
+        return replace(finding, path=path)
 
 
 def _response(side: int, value: Any) -> Any:
@@ -146,9 +142,3 @@ def _flat(entry: Entry) -> dict[str, Any]:
         if isinstance(entry.get(group), dict):
             flat |= {f"{group}.{key}": value for key, value in flat.pop(group).items()}
     return flat
-
-
-def _is_short(example: Any) -> bool:
-    """Measure without writing it all: nested arrays share items, and may be vast."""
-    lengths = accumulate(map(len, json.JSONEncoder().iterencode(example)))
-    return all(length <= _LONGEST_EXAMPLE for length in lengths)

@@ -13,7 +13,7 @@ from ..reading.methods import Method
 from ..reading.revision import Revision
 from ..shapes import Ref
 from ..text import code, listed
-from .findings import Finding
+from .findings import Finding, if_short
 from .judging import BOTH, OTHER_SIDE, SIDES, Envelope, Root, judge
 from .rules import RULES
 
@@ -38,7 +38,8 @@ class WireDiff:
 
     def _sample(self, side: int, method: Method) -> Any:
         message = whole_message(self.revisions[side], method)
-        return next(map(_in_order, self.comparison.values[side].samples(message)), None)
+        samples = self.comparison.values[side].samples(message)
+        return if_short(next(map(_in_order, samples), None))
 
     def _method(
         self, name: str, was: Method | None, now: Method | None

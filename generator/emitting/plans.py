@@ -10,6 +10,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from .. import bundled
+from ..budget import revision_budget
 from ..comparing.differences import Difference
 from ..comparing.messages import compare_methods, error_codes
 from ..comparing.pairs import Comparison, Pair
@@ -55,7 +56,8 @@ class Plans:
 
 
 def derive_plans(target: Revision, others: Sequence[Revision]) -> Plans:
-    return _Planner(target, others).plans() if others else Plans({}, [])
+    with revision_budget(f"compare {target.date} with the other revisions"):
+        return _Planner(target, others).plans() if others else Plans({}, [])
 
 
 def _keys(pair: Pair, difference: Difference) -> list[str]:

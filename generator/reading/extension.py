@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from .. import bundled
+from ..budget import revision_budget
 from ..errors import ToolError
 from ..names import PACKAGE_NAMES, snake_case, unique
 from ..shapes import Object, Ref, Shape, Union, constant_of, reached, references
@@ -81,7 +82,7 @@ def _load(source: Source, cores: Cores) -> Extension:
     """Read an extension against each revision."""
     fitting = []
     reason = "none of them has the extensions capability"
-    with source.blamed():
+    with source.blamed(), revision_budget("read"):
         document = source.document()
         identifier = _identifier(document)
         for core, core_source in cores:

@@ -1,7 +1,6 @@
 """The shape that accepts what two shapes both do: `allOf`, and keywords side by side."""
 
 import operator
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -23,6 +22,7 @@ from ..shapes import (
     Unread,
     union,
 )
+from .patterns import CostlyPattern, matches
 
 MOST_ARMS = 1000
 Lookup = Callable[[str], Shape]
@@ -70,7 +70,10 @@ def intersect(left: Shape, right: Shape, lookup: Lookup) -> Shape:
     if isinstance(right, Enum):
         left, right = right, left
     if isinstance(left, Enum):
-        values = [value for value in left.values if admits(right, value)]
+        try:
+            values = [value for value in left.values if admits(right, value)]
+        except CostlyPattern:
+            raise NoShape from None
         return replace(left, choices=Enum.of(values).choices) if values else NOTHING
     if type(left) is not type(right):
         return NOTHING
@@ -109,7 +112,7 @@ def _merge_objects(left: Object, right: Object, lookup: Lookup) -> Shape:
 
 
 def admits(shape: Shape, value: Scalar) -> bool:
-    """Say whether a shape of one kind accepts a string, number or boolean."""
+    """Say whether a shape of one kind accepts a scalar. Raises CostlyPattern."""
     if isinstance(shape, Enum):
         return Enum.of([value]).choices.keys() <= shape.choices.keys()
     if isinstance(value, bool):
@@ -118,7 +121,7 @@ def admits(shape: Shape, value: Scalar) -> bool:
         return (
             isinstance(shape, String)
             and _within(len(value), ge=shape.min_length, le=shape.max_length)
-            and re.search(shape.pattern or "", value) is not None
+            and (not shape.pattern or matches(shape.pattern, value))
         )
     return (
         isinstance(shape, Number)

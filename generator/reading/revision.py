@@ -6,6 +6,7 @@ from functools import cache, cached_property
 from typing import Any
 
 from .. import bundled
+from ..budget import revision_budget
 from ..errors import ToolError
 from ..shapes import Shape, references
 from ..sources import Source
@@ -50,13 +51,13 @@ class Revision:
 
 def load(source: Source) -> Revision:
     """Read, correct and describe the schema of `source`."""
-    with source.blamed():
+    with source.blamed(), revision_budget("read"):
         return _describe(source.document(), source.date)
 
 
 @cache
 def load_bundled(date: str) -> Revision:
-    return load(Source.bundled(date))
+    return _describe(Source.bundled(date).document(), date)
 
 
 def _describe(document: Any, date: str | None) -> Revision:
