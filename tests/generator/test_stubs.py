@@ -3,11 +3,13 @@
 import ast
 import inspect
 import shutil
+import sys
 from pathlib import Path
 from typing import Any
 
 import black
 import pytest
+from pydantic_core import to_jsonable_python
 
 import mcpgen.generated as mcp
 from mcpgen import budget
@@ -15,7 +17,7 @@ from mcpgen.emitting import stubs as emitting
 
 from ..support import spec
 from ..support.snapshots import document, record, save, stubs, tool, type_check
-from ..support.tool import mcpgen
+from ..support.tool import load, mcpgen
 
 pytestmark = pytest.mark.usefixtures("project")
 TEXT, WHOLE = {"type": "string"}, {"type": "integer"}
@@ -74,6 +76,100 @@ def test_a_result_is_typed_and_a_failure_raises(client):
     with pytest.raises(module.ToolFailed, match="'fail' failed: 'fail'") as failure:
         tools.fail()
     assert failure.value.result.is_error
+
+
+def answering(*texts, **more):
+    """A server whose every tool returns these text blocks."""
+    server = mcp.Server("plain", "1")
+    server.on_list_tools(lambda context, params: mcp.ListToolsResult(tools=[]))
+    content = [mcp.TextContent(text=text) for text in texts]
+    server.on_call_tool(lambda *_: mcp.CallToolResult(content=content, **more))
+    return server
+
+
+def wrapped(schema):
+    return record(["result"], result=schema)
+
+
+def array(items):
+    return {"type": "array", "items": items}
+
+
+ROW = record(["n"], n=WHOLE)
+
+
+@pytest.mark.parametrize(
+    ("output", "texts", "expected"),
+    [
+        (ROW, ['{"n": 1}'], {"n": 1}),
+        (ROW, ["Found:", '{"n": 1}', '{"n": 2}', "Done."], {"n": 2}),
+        (ROW, ['{"result": {"n": 1}}'], {"n": 1}),
+        (array(WHOLE), ["[1, 2]"], [1, 2]),
+        (wrapped(WHOLE), ["5", '{"result": 6}'], {"result": 6}),
+        (wrapped(WHOLE), ["5"], {"result": 5}),
+        (wrapped(TEXT), ["5"], {"result": "5"}),
+        (wrapped(TEXT), ['"Hi"'], {"result": '"Hi"'}),
+        (wrapped(ROW), ['{"n": 1}'], {"result": {"n": 1}}),
+        (wrapped(array(WHOLE)), ["[1, 2]"], {"result": [1, 2]}),
+        (wrapped(array(WHOLE)), ["1", "2"], {"result": [1, 2]}),
+        (wrapped(array(WHOLE)), ["1"], {"result": [1]}),
+        (wrapped(array(TEXT)), ["a", "2"], {"result": ["a", "2"]}),
+        (wrapped(array(TEXT)), [], {"result": []}),
+        (wrapped(NULLABLE), [], {"result": None}),
+    ],
+)
+def test_a_result_is_read_from_its_text(output, texts, expected):
+    module, _ = made(tool(output=output))
+    with mcp.BlockingClient(answering(*texts)) as client:
+        assert to_jsonable_python(module.BlockingTools(client).t()) == expected
+
+
+@pytest.mark.parametrize(
+    ("output", "server"),
+    [
+        (ROW, answering()),
+        (ROW, answering("Sorry.")),
+        ({"$schema": "draft-03"}, answering("Sorry.")),
+        (ROW, answering('{"n": "1"}')),
+        (ROW, answering('{"n": 1}', structured_content={"n": "1"})),
+        (wrapped(TEXT), answering("a", "b")),
+        (wrapped({"type": "number"}), answering("NaN")),
+    ],
+)
+def test_text_that_does_not_fit_is_refused(output, server):
+    module, _ = made(tool(output=output))
+    with mcp.BlockingClient(server) as client, pytest.raises(mcp.InvalidReply):
+        module.BlockingTools(client).t()
+
+
+@pytest.mark.parametrize("revision", mcp.REVISIONS)
+def test_a_result_is_typed_in_every_revision(revision):
+    module, _ = made(tool(output=ROW))
+    server = answering('{"n": 1}', structured_content={"n": 2})
+    with mcp.BlockingClient(server, revisions=[revision]) as client:
+        assert module.BlockingTools(client).t().n == 2
+
+
+SERVER = """
+import mcpgen.generated as mcp
+server = mcp.Server("adder", "1")
+@server.tool
+def t() -> int:
+    return 5
+server.run()
+"""
+
+
+def test_a_result_is_typed_with_bindings_older_than_structured_content():
+    dates = "2025-03-26", "2025-11-25"
+    mcpgen("build", *(f"--revision={date}" for date in dates), "--api", dates[0])
+    old = load()
+    file = save(document(tool(output=wrapped(WHOLE))))
+    module, _ = stubs(file, bindings=old.__name__)
+    for date in dates:
+        server = [sys.executable, "-c", SERVER]
+        with old.BlockingClient(server, revisions=[date]) as client:
+            assert module.BlockingTools(client).t().result == 5
 
 
 NAMES = ["a.b", "a-b", "a_b", "aB", "class", "list", "str", "self", "2x", "", "查询"]
