@@ -78,6 +78,7 @@ class Array(Shape):
 class Member:
     shape: Shape
     required: bool = False
+    has_default: bool = field(default=False, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -226,7 +227,7 @@ def map_children(shape: Shape, change: Callable[[Step, Shape], Shape]) -> Shape:
             return replace(shape, items=change(None, shape.items))
         case Object():
             members = {
-                name: Member(change(name, member.shape), member.required)
+                name: replace(member, shape=change(name, member.shape))
                 for name, member in shape.members.items()
             }
             return replace(shape, members=members, extra=change(None, shape.extra))

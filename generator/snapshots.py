@@ -1,6 +1,7 @@
 """The snapshot file: what one server lists, as stable JSON."""
 
 import json
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,14 @@ from .sources import Source
 
 FORMAT = 1
 _MARK = "mcpgenSnapshot"
+_CREDENTIAL = re.compile(
+    r"""
+    ( ^[a-z][a-z0-9+.:-]* :// [^/?#@:]* : ) [^/?#{}]+ (?=@)
+    | ( [?&;] [\w-]* (?:token|secret|password|signature|api[_-]?key) = ) [^&;#{}]+
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+"""In a URI, a password or the value of a query parameter that is named like a secret."""
 
 Entry = dict[str, Any]
 
@@ -25,20 +34,26 @@ class Listing:
     lists: str
     uses: str
     """The method that a caller uses an entry with."""
+    definition: str
+    """What the revisions' schemas call an entry."""
 
 
-TOOLS = Listing("tool", "tools", "name", "tools/list", "tools/call")
-PROMPTS = Listing("prompt", "prompts", "name", "prompts/list", "prompts/get")
+TOOLS = Listing("tool", "tools", "name", "tools/list", "tools/call", "Tool")
+PROMPTS = Listing("prompt", "prompts", "name", "prompts/list", "prompts/get", "Prompt")
+RESOURCES = Listing(
+    "resource", "resources", "uri", "resources/list", "resources/read", "Resource"
+)
 LISTINGS = (
     TOOLS,
     PROMPTS,
-    Listing("resource", "resources", "uri", "resources/list", "resources/read"),
+    RESOURCES,
     Listing(
         "template",
         "resourceTemplates",
         "uriTemplate",
         "resources/templates/list",
         "resources/read",
+        "ResourceTemplate",
     ),
 )
 
@@ -59,9 +74,25 @@ class Snapshot:
             "instructions": self.instructions,
         }
         for listing, entries in self.entries.items():
-            document[listing.member] = [entries[key] for key in sorted(entries)]
+            masked = _masked(listing, entries)
+            document[listing.member] = [masked[key] for key in sorted(masked)]
         # ASCII alone, so that no character can hide from a reviewer.
         return json.dumps(document, indent=2, sort_keys=True) + "\n"
+
+
+def _masked(listing: Listing, entries: dict[str, Entry]) -> dict[str, Entry]:
+    """Hide the credentials in URIs, since a snapshot is committed and its changes logged."""
+    if listing.key == "name":
+        return entries
+    masked: dict[str, Entry] = {}
+    for uri in sorted(entries):
+        safe = _CREDENTIAL.sub(r"\1\2***", uri)
+        entry = {
+            member: value.replace(uri, safe) if isinstance(value, str) else value
+            for member, value in entries[uri].items()
+        }
+        masked.setdefault(safe, entry)
+    return masked
 
 
 class LaterFormat(ToolError):
@@ -101,6 +132,8 @@ def _read(document: Any) -> Snapshot:
         entries[listing] = {entry[listing.key]: entry for entry in found}
         if len(entries[listing]) < len(found):
             raise ToolError(f"two {listing.member} have the same {listing.key}")
+        # A file that was written with its credentials must still equal its server.
+        entries[listing] = _masked(listing, entries[listing])
     return Snapshot(
         document["revision"],
         document["clientCapabilities"],

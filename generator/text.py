@@ -15,10 +15,21 @@ _ACTIVE = re.compile(
     "\u2066-\u2069\ud800-\udfff\ufeff]"
 )
 
+# What shows as nothing or as a plain space, and so can hide words from a reviewer.
+_INVISIBLE = re.compile(
+    "[\xa0\xad\u034f\u115f\u1160\u1680\u17b4\u17b5\u180b-\u180f\u2000-\u200d\u202f"
+    "\u205f-\u206f\u2800\u3000\u3164\ufe00-\ufe0f\uffa0\ufff0-\ufffb"
+    "\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff]"
+)
+
+
+def _escape(match: re.Match[str]) -> str:
+    return ascii(match[0])[1:-1]
+
 
 def printable(line: str) -> str:
     """Return `line` with every character that could act written as an escape."""
-    return _ACTIVE.sub(lambda match: ascii(match[0])[1:-1], line)
+    return _ACTIVE.sub(_escape, line)
 
 
 def counted(number: int, noun: str) -> str:
@@ -26,11 +37,16 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
-def code(text: str) -> str:
-    """Put text between backticks that it cannot leave, and cut it if it is long."""
-    text = text if len(text) <= _LONGEST_CODE else f"{text[:_LONGEST_CODE]}..."
-    escaped = printable(text).replace("`", r"\u0060")
+def verbatim(text: str) -> str:
+    """Put all of a text between backticks that it cannot leave, with nothing hidden."""
+    escaped = _INVISIBLE.sub(_escape, printable(text)).replace("`", r"\u0060")
     return f"`{escaped or ' '}`"
+
+
+def code(text: str) -> str:
+    """Do as `verbatim`, but cut a long text."""
+    is_short = len(text) <= _LONGEST_CODE
+    return verbatim(text if is_short else f"{text[:_LONGEST_CODE]}...")
 
 
 def listed(items: Sequence[str], word: str = "or", most: int | None = 8) -> str:

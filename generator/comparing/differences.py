@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 from ..reading.intersection import admits
-from ..reading.patterns import CostlyPattern
+from ..reading.patterns import CostlyPattern, drawn_from
 from ..shapes import NOTHING, Array, Enum, Number, Object, Shape, String
-from ..text import code, listed
+from ..text import listed, verbatim
 from .values import LONGEST_SAMPLE, Values, probes
 
 Effect: TypeAlias = Literal["narrows", "widens"]
@@ -39,8 +39,9 @@ class Difference:
     """The definition of the arm that came or went."""
 
 
-def _shown(value: Any) -> str:
-    return code(json.dumps(value, ensure_ascii=False))
+def _shown(values: Iterable[Any]) -> str:
+    texts = (json.dumps(value, ensure_ascii=False) for value in values)
+    return listed([*map(verbatim, texts)], most=None)
 
 
 def _narrowing(kind: str, text: str, lost: list[Any]) -> Difference:
@@ -90,7 +91,7 @@ def _is_whole(arms: Sequence[Shape]) -> bool:
 
 
 def _choices(enums: Sequence[Shape]) -> str:
-    return listed([_shown(value) for arm in enums for value in probes(arm)])
+    return _shown(value for arm in enums for value in probes(arm))
 
 
 def _patterns(arms: Sequence[Shape]) -> set[str | None]:
@@ -116,7 +117,7 @@ def _either_way(
 def _of_enums(
     old: Sequence[Shape], new: Sequence[Shape], lost: list[Any], gained: list[Any]
 ) -> Iterator[Difference]:
-    was, now = listed([*map(_shown, lost)]), listed([*map(_shown, gained)])
+    was, now = _shown(lost), _shown(gained)
     if lost and sum(len(probes(arm)) for arm in (*old, *new)) == 2:
         text = f"is now {now}, not {was}"
         yield from _either_way("constant-changed", text, lost, gained)
@@ -130,8 +131,8 @@ def _of_enums(
 def _of_patterns(
     old: Sequence[Shape], new: Sequence[Shape], lost: list[Any], gained: list[Any]
 ) -> Iterator[Difference]:
-    was = listed([*map(code, sorted(filter(None, _patterns(old))))])
-    now = listed([*map(code, sorted(filter(None, _patterns(new))))])
+    was = listed([*map(verbatim, sorted(filter(None, _patterns(old))))])
+    now = listed([*map(verbatim, sorted(filter(None, _patterns(new))))])
     if not was:
         yield _narrowing("pattern-added", f"must now match {now}", lost)
         yield from _of_bounds(old, new, [], gained)
@@ -140,6 +141,10 @@ def _of_patterns(
         yield from _of_bounds(old, new, lost, [])
     else:
         text = f"must match {now}, not {was}"
+        patterns = filter(None, _patterns([*old, *new]))
+        if not (lost or gained or all(map(drawn_from, patterns))):
+            yield Difference("undecided", text)
+            return
         yield _narrowing("pattern-changed", text, lost)
         yield _widening("pattern-changed", text, gained)
 
@@ -167,7 +172,7 @@ def _of_bounds(
 ) -> Iterator[Difference]:
     def bounds(side: Sequence[Shape]) -> str:
         stated = [
-            code(f"{keyword}: {getattr(arm, field)}")
+            verbatim(f"{keyword}: {getattr(arm, field)}")
             for arm in side
             for field, keyword in _KEYWORDS.items()
             if getattr(arm, field, None) is not None
@@ -222,7 +227,7 @@ def of_objects(
             witnesses = _having(key, new, values[1])
             yield Difference("object-opened", text, "widens", witnesses)
     for group in sorted({*old.needs_one_of} ^ {*new.needs_one_of}):
-        names = listed([*map(code, group)])
+        names = listed([*map(verbatim, group)])
         if group in new.needs_one_of:
             text = f"now needs {names}"
             witnesses = _lacking(group, old, values[0])

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
+from itertools import chain
 from typing import Any
 
 from .. import bundled
@@ -24,7 +25,9 @@ from ..shapes import (
     String,
     Union,
     Unread,
+    resolved_arms,
 )
+from .unread import candidates, surely_holds
 
 LONGEST_SAMPLE = 10_000
 _PLAIN_STRINGS = ("x", "", "X", "0", "?", "x x")
@@ -53,7 +56,9 @@ class Values:
             case Ref():
                 return fits(self.definitions[shape.name], value)
             case Unread():
-                return unread and fits(shape.known, value)
+                return fits(shape.known, value) and (
+                    unread or surely_holds(shape, value, self)
+                )
             case Union():
                 return any(fits(arm, value) for arm in shape.arms)
             case Array():
@@ -106,7 +111,7 @@ class Values:
             case Ref():
                 return self.sample(self.definitions[shape.name], full=full)
             case Unread():
-                return self.sample(shape.known, full=full)
+                return self._under_keywords(shape, full)
             case Array():
                 found = self.arrays(shape, max(shape.min_items or 0, full))
             case Object():
@@ -123,6 +128,22 @@ class Values:
         for value in found:
             return value
         raise NoValue
+
+    def _under_keywords(self, shape: Unread, full: bool) -> Any:
+        plain = self.sample(shape.known, full=full)
+        with suppress(NoValue):
+            for value in chain(
+                [plain], self.samples(shape.known), candidates(shape, self)
+            ):
+                if self.fits(shape, value, unread=False):
+                    return value
+        return plain
+
+    def distinct(self, shape: Shape) -> list[Scalar]:
+        """List some scalars of `shape`, each once."""
+        arms = resolved_arms(shape, self.definitions)
+        found = dict.fromkeys(value for arm in arms for value in probes(arm))
+        return [value for value in found if self.fits(shape, value, unread=False)]
 
     def _member(self, name: str, shape: Shape) -> Any:
         usual = _usual_values()

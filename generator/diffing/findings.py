@@ -8,7 +8,7 @@ from itertools import accumulate
 from typing import Any
 
 from ..reporting import LEVELS, Level
-from ..text import code, listed
+from ..text import listed, verbatim
 from .rules import RULES
 
 _LONGEST_EXAMPLE = 100_000
@@ -42,12 +42,12 @@ class Finding:
     @property
     def detail(self) -> str:
         """The message without its subject."""
-        owners = listed([*map(code, self.owners)], "and", most=None)
+        owners = listed([*map(verbatim, self.owners)], "and", most=None)
         return f"{self.text}{f' ({owners})' if owners else ''}."
 
     @property
     def message(self) -> str:
-        return f"{code(self.path)} {self.detail}"
+        return f"{verbatim(self.path)} {self.detail}"
 
     @property
     def is_about_python(self) -> bool:

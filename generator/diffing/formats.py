@@ -4,6 +4,7 @@ A finding has every word from a schema between backticks, already made printable
 """
 
 import json
+import re
 import shutil
 import textwrap
 from collections import Counter
@@ -20,6 +21,9 @@ from .findings import Finding
 _HEADINGS = {"breaking": "Breaking", "warning": "Warnings", "info": "Information"}
 _MOST_METHODS = 6
 _LONGEST_EXAMPLE = 600
+_LONGEST_ANNOTATION = 4096
+"""GitHub cuts a message after this many UTF-16 units, of which a character has one or two."""
+_PIECE = re.compile(r".{1,2047}(?:\s|\Z)|.{2048}", re.DOTALL)
 
 
 def _summary(findings: Sequence[Finding], ignored: int) -> str:
@@ -111,7 +115,11 @@ def as_github(title: str, findings: Sequence[Finding], ignored: int) -> Iterator
         text = f"{finding.message} {_reach(finding, code)}".strip()
         if finding.example is not None:
             text += f"\n{_proof(finding)}"
-        yield annotation(finding.level, text, title=f"{finding.rule}: {finding.path}")
+        fits = len(text.encode("utf-16-le")) <= 2 * _LONGEST_ANNOTATION
+        for piece in [text] if fits else _PIECE.findall(text):
+            yield annotation(
+                finding.level, piece, title=f"{finding.rule}: {finding.path}"
+            )
 
 
 FORMATS = {

@@ -1,8 +1,8 @@
 """Judges each difference of shape by who writes the value and who reads it.
 
 A change that narrows breaks the old writer, whose value is now refused. One that widens
-breaks the old reader, who may now be sent what it refuses. Nothing is called breaking
-without a message that proves it.
+breaks the old reader, who may now be sent what it refuses. What the schemas can tell
+apart is called breaking only with a message that proves it.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -33,6 +33,8 @@ class Root:
     envelope: Envelope
     rank: int = 0
     """Examples come from the lowest."""
+    sends_defaults: bool = False
+    """Whether its writer always sends a member that has a default."""
 
 
 def judge(
@@ -66,6 +68,11 @@ def _judge(
     if difference.member is not None:
         path += f".{difference.member}"
     methods = frozenset().union(*(root.methods for root, _ in ways))
+    if kind == "member-removed" and _had_default(comparison, pair, difference):
+        writers = (w for root, _ in ways if root.sends_defaults for w in root.writers)
+        if readers := frozenset(OTHER_SIDE[writer] for writer in writers):
+            text = "had a default, so was always sent, and is gone"
+            return Finding(kind, "breaking", path, text, methods, readers)
     if difference.effect is None:
         nature = _nature(comparison, pair, int(not gone), difference.member)
         return Finding(kind, RULES[kind].level, path, text, methods, nature=nature)
@@ -92,6 +99,12 @@ def _judge(
         return Finding(kind, "breaking", path, text, methods, broken, *examples[0])
     text += ", but no message was found that proves a break"
     return Finding(kind, "warning", path, text, methods, at_risk)
+
+
+def _had_default(comparison: Comparison, pair: Pair, difference: Difference) -> bool:
+    old = resolve(pair.shapes[0], comparison.definitions[0])
+    assert isinstance(old, Object)
+    return old.members[str(difference.member)].has_default
 
 
 def _nature(comparison: Comparison, pair: Pair, side: int, member: str | None) -> str:

@@ -30,6 +30,7 @@ RULES = {
     **_mirrors("prompt-removed", "breaking", "prompt-added", "info"),
     **_mirrors("resource-removed", "breaking", "resource-added", "info"),
     **_mirrors("template-removed", "breaking", "template-added", "info"),
+    **_mirrors("entry-now-unusable", "breaking", "entry-now-usable", "info"),
     **_mirrors("output-schema-removed", "breaking", "output-schema-added", "info"),
     **_mirrors("task-now-required", "breaking", "task-now-optional", "info"),
     **_mirrors("sender-removed", "breaking", "sender-added", "info"),

@@ -1,6 +1,7 @@
 """What changes between two snapshots of a server, judged for its caller."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,11 +11,14 @@ from ..errors import ToolError
 from ..reading.tools import prompt_schema, read_tool_schema
 from ..reporting import LEVELS
 from ..snapshots import LISTINGS, PROMPTS, TOOLS, Entry, Listing, Snapshot
-from ..text import code
+from ..text import code, listed
+from .defaults import with_defaults_required
+from .excerpts import show_change
 from .findings import Finding
 from .judging import Envelope, Root, judge
-from .remarks import schema_remarks, show_change, spelled
+from .remarks import Remark, Remarks, compare_remarks, saying, spelled
 from .rules import RULES
+from .usability import entry_faults
 
 _CALLER = frozenset(["client"])
 _MEMBER_RULES = {
@@ -39,15 +43,18 @@ def snapshot_changes(old: Snapshot, new: Snapshot) -> list[Finding]:
         before, after = old.entries[listing], new.entries[listing]
         for key in sorted({*before, *after}):
             entry = _EntryDiff(listing, key, budget)
-            findings += entry.findings(before.get(key), after.get(key))
+            was, now = before.get(key), after.get(key)
+            findings += entry.findings(was, now)
+            if now and (old.revision != new.revision or spelled(was) != spelled(now)):
+                findings += entry.usability((was, old.revision), (now, new.revision))
     # A change that both narrows and widens is told once, at its worst.
     findings.sort(key=lambda finding: -LEVELS.index(finding.level))
     return list({(f.rule, f.path, f.text): f for f in findings}.values())
 
 
-def _change(was: Any, now: Any) -> str | None:
+def _change(was: Any, now: Any) -> str:
     old, new = ("" if value is None else spelled(value) for value in (was, now))
-    return None if old == new else show_change(old, new)
+    return "" if old == new else show_change(old, new)
 
 
 class _EntryDiff:
@@ -66,16 +73,36 @@ class _EntryDiff:
         return Finding(rule, level, self._path + place, text, self._methods, roles)
 
     def findings(self, was: Entry | None, now: Entry | None) -> Iterator[Finding]:
-        if was is None or now is None:
-            what, text = ("removed", "is gone") if was else ("added", "is new")
-            yield self._found(f"{self._listing.noun}-{what}", "", text)
-            return
-        old, new = _flat(was), _flat(now)
-        for member in sorted({*old, *new}):
-            yield from self._member(member, old.get(member), new.get(member))
+        noun = self._listing.noun
+        if now is None:
+            yield self._found(f"{noun}-removed", "", "is gone")
+        elif was is None:
+            yield self._found(f"{noun}-added", "", f"is new{self._saying(now)}")
+        else:
+            old, new = _flat(was), _flat(now)
+            for member in sorted({*old, *new}):
+                yield from self._member(member, old.get(member), new.get(member))
+
+    def _saying(self, new: Any) -> str:
+        with suppress(ToolError), self._budget.spending():
+            return saying(Remarks(new).all)
+        return ", and too large to show"
+
+    def usability(self, *sides: tuple[Entry | None, str]) -> Iterator[Finding]:
+        """Compare the faults of the old and the new entry, each under its revision."""
+        was, now = (
+            entry_faults(self._listing, entry, revision, self._budget) if entry else []
+            for entry, revision in sides
+        )
+        known = set(was)
+        if fresh := [fault for fault in dict.fromkeys(now) if fault not in known]:
+            text = f"is refused by clients: {listed(fresh, 'and')}"
+            yield self._found("entry-now-unusable", "", text)
+        elif was and not now:
+            yield self._found("entry-now-usable", "", "is no longer refused by clients")
 
     def _member(self, member: str, was: Any, now: Any) -> Iterator[Finding]:
-        if not (text := _change(was, now)):
+        if spelled(was) == spelled(now):
             return
         which = self._listing, member
         if which == (TOOLS, "inputSchema"):
@@ -89,11 +116,12 @@ class _EntryDiff:
                 rule = "hint-changed"
             elif member == "execution.taskSupport" and "required" in (was, now):
                 rule = "task-now-required" if now == "required" else "task-now-optional"
-            yield self._found(rule, f".{member}", text)
+            yield self._found(rule, f".{member}", _change(was, now))
         elif now is None:
             yield self._found("output-schema-removed", ".output", "has no schema now")
         elif was is None:
-            yield self._found("output-schema-added", ".output", "now has a schema")
+            text = f"now has a schema{self._saying(now)}"
+            yield self._found("output-schema-added", ".output", text)
         else:
             yield from self._schemas(".output", was, now, "server", _response)
 
@@ -106,26 +134,53 @@ class _EntryDiff:
         self, place: str, was: Any, now: Any, writer: str, envelope: Envelope
     ) -> list[Finding]:
         findings = []
+        is_result = writer == "server"
+        before = after = Remarks(None)
         try:
             with self._budget.spending():
-                for rule, path, text in schema_remarks(was, now):
-                    findings.append(self._found(rule, place + path, text))
-                old, new = read_tool_schema(was), read_tool_schema(now)
+                before, after = Remarks(was), Remarks(now)
+                old = read_tool_schema(
+                    with_defaults_required(was, now) if is_result else was
+                )
+                new = read_tool_schema(now)
                 comparison = Comparison(old.definitions, new.definitions)
                 top = comparison.compare(old.root, new.root, ("", ""))
-                root = Root(self._methods, frozenset([writer]), envelope)
+                root = Root(
+                    self._methods,
+                    frozenset([writer]),
+                    envelope,
+                    sends_defaults=is_result,
+                )
                 for finding in judge(comparison, {top: [root]}, _CALLER):
                     findings.append(self._placed(finding, place))
         except ToolError as error:
             text = f"changed, and cannot be compared in full: {code(str(error))}"
             findings.append(self._found("undecided", place, text))
-        return findings
+        changes, on_new_members = compare_remarks(before, after)
+        findings = self._with_remarks(findings, place, on_new_members)
+        return findings + [self._found(r, place + path, t) for r, path, t in changes]
+
+    def _with_remarks(
+        self, findings: list[Finding], place: str, remarks: list[Remark]
+    ) -> list[Finding]:
+        """Show what new members tell a model, in the finding that is nearest to each."""
+        if not findings and (words := saying(remarks)):
+            return [self._found("description-changed", place, f"has changed{words}")]
+        shown: dict[str, list[Remark]] = {finding.path: [] for finding in findings}
+        # A new definition has no finding of its own, but a new member or arm leads to it.
+        additions = [f.path for f in findings if f.rule.endswith("-added")]
+        for remark in remarks if findings else ():
+            path = self._path + place + remark.path
+            while path and path not in shown:
+                path = path[:-2] if path.endswith("[]") else path.rpartition(".")[0]
+            shown[path or (additions or [findings[0].path])[0]].append(remark)
+        return [replace(f, text=f.text + saying(shown[f.path])) for f in findings]
 
     def _placed(self, finding: Finding, place: str) -> Finding:
         in_definition = finding.path[:1] not in ".[{"
         path = self._path + place + "#" * in_definition + finding.path
-        if finding.rule == "required-member-removed" and finding.level == "info":
-            # The caller may still send it, but to no effect.
+        if finding.rule.endswith("member-removed") and finding.level == "info":
+            # Nothing is refused, but the caller sends it in vain, or never gets it.
             finding = replace(finding, level="warning")
         return replace(finding, path=path)
 

@@ -71,6 +71,10 @@ _IDLE: dict[str, list[Any]] = {
 _COMPANIONS = ("then", "else", "minContains", "maxContains")
 
 
+class BeyondLimit(ToolError):
+    """A schema may well be valid, but is more than mcpgen reads."""
+
+
 @dataclass(frozen=True)
 class Schema:
     definitions: dict[str, Shape]
@@ -187,7 +191,7 @@ class Reader:
         if not isinstance(node, dict):
             raise ToolError(f"{pointer} must be a schema: an object, true or false")
         if depth > DEEPEST:
-            raise ToolError(f"{pointer} is nested more than {DEEPEST} schemas deep")
+            raise BeyondLimit(f"{pointer} is nested more than {DEEPEST} schemas deep")
         description = node.get("description")
         if self._ref_stands_alone and "$ref" in node:
             node = {"$ref": node["$ref"]}
@@ -281,11 +285,12 @@ def _check_values(node: dict[str, Any], pointer: str) -> None:
         if keyword in _VALUES and type(value) not in _VALUES[keyword][0]:
             raise ToolError(f"{pointer}/{keyword} must be {_VALUES[keyword][1]}")
         if keyword in _COUNTS and not 0 <= value < 2**63:
-            raise ToolError(f"{pointer}/{keyword} is out of range")
+            fault = ToolError if value < 0 else BeyondLimit
+            raise fault(f"{pointer}/{keyword} is out of range")
         if keyword in _SPELLED_IN_CODE:
             spelled = [*value] if keyword == "properties" else value
             if _SURROGATE.search(json.dumps(spelled, ensure_ascii=False)):
-                raise ToolError(f"{pointer}/{keyword} holds a lone surrogate")
+                raise BeyondLimit(f"{pointer}/{keyword} holds a lone surrogate")
 
 
 def _shapeless(node: dict[str, Any], pointer: str) -> list[str]:
@@ -347,8 +352,13 @@ def _object(node: dict[str, Any], pointer: str, inner: Callable[..., Shape]) -> 
     if "additionalProperties" in node:
         extra = inner("additionalProperties")
     declared = {key: inner("properties", key) for key in node.get("properties", {})}
+    defaulted = {
+        key
+        for key, member in node.get("properties", {}).items()
+        if isinstance(member, dict) and "default" in member
+    }
     members = {
-        key: Member(declared.get(key, extra), key in required)
+        key: Member(declared.get(key, extra), key in required, key in defaulted)
         for key in [*declared, *required]
     }
     if Member(NOTHING, required=True) in members.values():

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..errors import ToolError
 from ..shapes import ANYTHING, Shape, Unread
-from .keywords import Reader
+from .keywords import BeyondLimit, Reader
 
 BROKEN = "a broken schema"
 """Stands for the keywords of a subschema that has a fault."""
@@ -19,6 +19,10 @@ class ToolSchema:
     definitions: dict[str, Shape]
     faults: list[str]
     """What is wrong with each part that was read as any value."""
+    invalid: list[str]
+    """The faults that any reader of JSON Schema would find."""
+    remote: list[str]
+    """The references that lead out of the document."""
 
 
 class _Forgiving(Reader):
@@ -26,21 +30,35 @@ class _Forgiving(Reader):
 
     def __init__(self, document: Any) -> None:
         super().__init__(document)
-        self.faults: list[str] = []
+        self.faults: list[ToolError] = []
+        self.remote: list[str] = []
+        self.has_ids = False
+        """Whether a subschema has an `$id`."""
 
     def read(self, node: Any, pointer: str, depth: int) -> Shape:
+        self.has_ids |= pointer != "#" and isinstance(node, dict) and "$id" in node
         try:
             return super().read(node, pointer, depth)
         except ToolError as error:
-            self.faults.append(str(error))
+            self.faults.append(error)
             return Unread(ANYTHING, {BROKEN: node})
+
+    def _reference(self, target: str, pointer: str) -> Shape:
+        if not target.startswith("#") and "//json-schema.org/" not in target:
+            self.remote.append(target)
+        return super()._reference(target, pointer)
 
 
 def read_tool_schema(document: Any) -> ToolSchema:
     """Raises ToolError if nothing of it can be read."""
     reader = _Forgiving(document)
     root = reader.at("#")
-    return ToolSchema(root, reader.finish().definitions, reader.faults)
+    definitions = reader.finish().definitions
+    faults = [str(fault) for fault in reader.faults]
+    if reader.has_ids:  # they change what references mean
+        return ToolSchema(root, definitions, faults, [], [])
+    invalid = [str(f) for f in reader.faults if not isinstance(f, BeyondLimit)]
+    return ToolSchema(root, definitions, faults, invalid, reader.remote)
 
 
 def prompt_schema(arguments: Any) -> dict[str, Any]:

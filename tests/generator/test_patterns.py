@@ -101,6 +101,7 @@ def rules_by_path(old, new):
         ({"enum": ["x" * 40]}, {"pattern": BACKTRACKING[2]}),
         ({}, {"enum": ["x" * 40], "pattern": BACKTRACKING[0]}),
         ({"pattern": VAST[0]}, {"pattern": VAST[0], "maxLength": 9}),
+        ({"pattern": VAST[0]}, {"pattern": f"{VAST[0]}y"}),
     ],
 )
 def test_diff_leaves_one_place_undecided(old, new):
@@ -140,12 +141,11 @@ def test_references_that_multiply_are_refused(monkeypatch):
     monkeypatch.setattr(budget, "MOST_REVISION_SECONDS", 1)
     schema = spec.ours("2024-11-05")
     schema["x"] = [{"type": "string"}]
-    schema["x"] += [
-        record(**dict.fromkeys("ab", {"$ref": f"#/x/{n}"})) for n in range(60)
-    ]
+    for n in range(60):
+        schema["x"].append(record("ab", **{k: {"$ref": f"#/x/{n}"} for k in "ab"}))
     schema["$defs"]["Tool"]["properties"]["name"] = {"$ref": "#/x/60"}
     said = mcpgen("diff", "2024-11-05", write_schema(schema), status=2)
-    assert "schema.json: it takes too long to read" in said
+    assert "it takes too long to compare" in said
 
 
 @pytest.mark.parametrize(

@@ -102,7 +102,12 @@ def test_a_narrowed_input_and_a_widened_output_break_the_caller(rule):
             "undecided",
             "warning",
         ),
-        (tool(), tool(input={"$schema": "draft-03"}), "undecided", "warning"),
+        (
+            tool(),
+            tool(input=record() | {"$schema": "draft-03"}),
+            "undecided",
+            "warning",
+        ),
     ],
 )
 def test_a_change_of_a_tool(old, new, rule, level):

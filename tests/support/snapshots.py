@@ -97,7 +97,8 @@ def seeded(snapshot):
             for number, _ in enumerate(_subschemas(entry[side])):
                 for edit, rule, narrows in _EDITS:
                     changed, own = copy_with("tools", index)
-                    if edit(list(_subschemas(own[side]))[number]):
+                    node = list(_subschemas(own[side]))[number]
+                    if edit(node) and not _is_no_change(side, edit, node):
                         yield changed, rule, narrowed if narrows else widened
     for index, entry in enumerate(snapshot["prompts"]):
         for number, argument in enumerate(entry.get("arguments", [])):
@@ -107,6 +108,12 @@ def seeded(snapshot):
                 yield changed, "member-now-optional", "info"
             else:
                 yield changed, "member-now-required", "breaking"
+
+
+def _is_no_change(side, edit, node):
+    """A result member with a default was always sent, also before it was required."""
+    is_required_now = side == "outputSchema" and edit is _require
+    return is_required_now and "default" in node["properties"][node["required"][-1]]
 
 
 def _subschemas(schema):
