@@ -27,6 +27,7 @@ class Access:
     login_port: int | None = None
     client_id: str | None = None
     issuer: str | None = None
+    allow_private: bool = False
 
 
 _OPTIONS = (
@@ -54,6 +55,11 @@ _OPTIONS = (
         f"{SECRET}; or else the URL of a client metadata document.",
     ),
     click.option("--issuer", metavar="URL", help="Who gave out --client-id."),
+    click.option(
+        "--allow-private",
+        is_flag=True,
+        help="Let a server on the internet send the login to a private or local address.",
+    ),
     click.argument("command", nargs=-1, metavar="[-- COMMAND...]"),
 )
 
@@ -96,7 +102,9 @@ def _protected(url: str | None, access: Access) -> "Http":
     if url is None or not is_safe(url):
         raise ToolError("credentials need a --url on https or loopback")
     if not access.login and access != Access(access.headers):
-        raise ToolError("--login-port, --client-id and --issuer need --login")
+        raise ToolError(
+            "--allow-private, --login-port, --client-id and --issuer need --login"
+        )
     headers = dict(map(_header, access.headers))
     if access.login and "authorization" in headers:
         raise ToolError("--login sets the Authorization header itself")
@@ -131,4 +139,5 @@ def _oauth(url: str, access: Access) -> "OAuth":
         metadata_url=client,
         login=BrowserLogin(port=access.login_port or 0),
         store=TokenFolder(state / "mcpgen/tokens"),
+        allow_private=access.allow_private,
     )

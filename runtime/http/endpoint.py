@@ -1,18 +1,26 @@
 """Where a server is, and how to make one HTTP request to it without leaking credentials."""
 
+import socket
 import ssl
 import urllib.request
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Protocol
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import urljoin
 
-from ..errors import ConnectionClosed, quote
+from ..errors import MISSING_CAPABILITY, UNSUPPORTED_VERSION, ConnectionClosed
 from ..session.optional import require
+from .screening import Screen, describe, origin, shown
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _REDIRECTS = 5
+_URL_ELICITATION_REQUIRED = -32042
+_DATA_IS_PROTOCOL = (MISSING_CAPABILITY, UNSUPPORTED_VERSION, _URL_ELICITATION_REQUIRED)
+
+challenger: ContextVar[frozenset[str]] = ContextVar("challenger", default=frozenset())
+"""During `Auth.refused`, the IP addresses of the server. Empty behind a proxy."""
 
 
 class Auth(Protocol):
@@ -50,13 +58,11 @@ class Http:
             raise ValueError("This auth is for another URL.")
 
 
-def origin(url: str) -> tuple[str, str | None, int | None]:
-    parts = urlsplit(url)
-    return (
-        parts.scheme,
-        parts.hostname,
-        parts.port or {"http": 80, "https": 443}.get(parts.scheme),
-    )
+def _proxy_for(url: str) -> str | None:
+    scheme, host, _ = origin(url)
+    if host in LOOPBACK or urllib.request.proxy_bypass(host or ""):
+        return None
+    return urllib.request.getproxies().get(scheme)
 
 
 class Endpoint:
@@ -64,44 +70,64 @@ class Endpoint:
         self,
         target: Http,
         patient: Callable[[], AbstractContextManager[None]] = nullcontext,
+        permits: Callable[[str], bool] = lambda address: True,
     ) -> None:
-        self._patient = patient
+        """`permits` judges each IP address, just before a direct connection to it."""
+        self._patient, self._permits = patient, permits
         self.aiohttp = aiohttp = require("aiohttp", "An HTTP client")
         self.target, self.url = target, target.url
-        scheme, host, port = origin(target.url)
+        scheme, host, _ = origin(target.url)
         if scheme not in ("http", "https") or not host:
             raise ValueError(
                 "A URL starts with http:// or https://; a command is a list of words."
             )
-        self.name = f"{scheme}://{host}:{port}"
+        self.name = shown(target.url)
         """The server's origin. The rest of its URL may be a secret."""
-        self.failures: tuple[type[Exception], ...] = (aiohttp.ClientError, OSError)
-        proxy = target.proxy
-        if (
-            proxy is None
-            and host not in LOOPBACK
-            and not urllib.request.proxy_bypass(host)
-        ):
-            proxy = urllib.request.getproxies().get(scheme)
-        # A call on a connection that the server has just closed cannot safely be repeated,
-        # so ours expire before the 5 seconds that servers usually allow.
+        self.failures: tuple[type[Exception], ...] = (
+            aiohttp.ClientError,
+            aiohttp.http.HttpProcessingError,
+            OSError,
+        )
+        """What a request or a read can raise. Show one only through `failure`."""
+        self.proxy = _proxy_for(target.url) if target.proxy is None else target.proxy
+        self.screen = Screen([target.url, self.proxy], target.headers.values())
+        """Pass the server's words through this before they go into an error or a log."""
+        self.addresses: frozenset[str] = frozenset()
+        """The IP addresses at which we have tried to reach the server."""
+        self.blocked = False
+        """Whether `permits` has refused an address."""
         connector = aiohttp.TCPConnector(
-            limit=0, keepalive_timeout=4, ssl=target.tls or True
+            limit=0,
+            # A call on a connection that the server has just closed cannot safely be
+            # repeated, so ours expire before the 5 seconds that servers usually allow.
+            keepalive_timeout=4,
+            ssl=target.tls or True,
+            resolver=aiohttp.ThreadedResolver(),  # the system's, even beside aiodns
+            socket_factory=None if self.proxy else self._open_socket,
         )
         timeout = aiohttp.ClientTimeout(total=None, sock_connect=30)
         self._session = aiohttp.ClientSession(
-            connector=connector, proxy=proxy, timeout=timeout, headers=target.headers
+            connector=connector, proxy=self.proxy, timeout=timeout
         )
+
+    def _open_socket(self, resolved: tuple[Any, ...]) -> socket.socket:
+        """aiohttp connects the socket to this very address, with no further look-up."""
+        family, kind, protocol, _, (address, *_) = resolved
+        if not self._permits(address):
+            self.blocked = True
+            raise PermissionError
+        self.addresses |= {address}
+        return socket.socket(family, kind, protocol)
 
     def own(self, url: str, what: str) -> str:
         """Resolve a URL that the server names, which must not lead away from it."""
-        try:
-            if origin(whole := urljoin(self.url, url)) == origin(self.url):
-                return whole
-        except ValueError:
-            pass
+        with suppress(ValueError):
+            url = urljoin(self.url, url)
+            if origin(url) == origin(self.url):
+                self.screen.add_url(url)
+                return url
         raise ConnectionClosed(
-            f"{self.name} sent {what} to another origin: {quote(url.partition('?')[0])}."
+            f"{self.name} sent {what} to another origin: {self.screen(shown(url))}."
         )
 
     async def request(
@@ -114,10 +140,12 @@ class Endpoint:
         """Return the response, past redirects within the origin and challenges."""
         auth, redirects, refusals = self.target.auth, 0, 0
         while True:
-            sent = {**headers, **await auth.headers()} if auth else headers
-            response = await self._session.request(
-                verb, url or self.url, headers=sent, data=body, allow_redirects=False
-            )
+            sent = headers
+            if auth:
+                credentials = await auth.headers()
+                self.screen.add(*credentials.values())
+                sent = {**headers, **credentials}
+            response = await self._send(verb, url or self.url, sent, body)
             if (
                 response.status in (307, 308)
                 and "location" in response.headers
@@ -129,21 +157,63 @@ class Endpoint:
             # Nobody is made to log in just to end a session.
             elif auth and response.status in (401, 403) and verb != "DELETE":
                 refusals += 1
-                challenge = ", ".join(response.headers.getall("www-authenticate", []))
                 response.release()
-                with self._patient():  # a person may be logging in
-                    if not await auth.refused(
-                        response.status, challenge, sent, refusals
-                    ):
-                        return response
+                if not await self._authorize(auth, response, sent, refusals):
+                    return response
             else:
                 return response
 
+    async def _send(
+        self, verb: str, url: str, headers: Mapping[str, str], body: bytes | None
+    ) -> Any:
+        # Not as the session's default headers, which aiohttp shows to a proxy too.
+        if self.target.headers:
+            taken, users = {name.lower() for name in headers}, self.target.headers
+            headers = {k: users[k] for k in users if k.lower() not in taken} | {
+                **headers
+            }
+        try:
+            return await self._session.request(
+                verb, url, headers=headers, data=body, allow_redirects=False
+            )
+        except Exception as error:  # a bad URL or header can fail in any way
+            failure = self.failure(error)
+        raise failure  # out here, the library's error does not become its __context__
+
+    async def _authorize(
+        self, auth: Auth, response: Any, sent: Mapping[str, str], attempt: int
+    ) -> bool:
+        challenge = ", ".join(response.headers.getall("www-authenticate", []))
+        token = challenger.set(self.addresses)
+        try:
+            with self._patient():  # a person may be logging in
+                return await auth.refused(response.status, challenge, sent, attempt)
+        finally:
+            challenger.reset(token)
+
     def failure(self, error: Exception) -> ConnectionClosed:
+        """Return our own error for one of `failures`."""
         if isinstance(error, ConnectionClosed):
             return error
-        reason = error if isinstance(error, OSError) else type(error).__name__
-        return ConnectionClosed(f"The connection to {self.name} failed: {reason}")
+        reason = describe(error)
+        if isinstance(error, self.aiohttp.ClientHttpProxyError):
+            reason = f"the proxy answered with status {error.status}"
+        route = f" through {shown(self.proxy)}" if self.proxy else ""
+        return ConnectionClosed(
+            f"The connection to {self.name}{route} failed: {reason}"
+        )
+
+    def screen_errors(self, data: Any) -> Any:
+        """Blank our secrets in the errors of a parsed reply or batch, and return it."""
+        for reply in data if isinstance(data, list) else [data]:
+            if isinstance(reply, dict) and isinstance(
+                error := reply.get("error"), dict
+            ):
+                # A revision or a URL that the client acts on must arrive as it was sent.
+                intact = ["data"] if error.get("code") in _DATA_IS_PROTOCOL else []
+                for member in error.keys() - intact:
+                    error[member] = self.screen(error[member])
+        return data
 
     async def close(self) -> None:
         await self._session.close()
