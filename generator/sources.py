@@ -4,8 +4,8 @@ import datetime
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlsplit
@@ -55,7 +55,7 @@ class Request:
     """A revision as the user names it: `DATE`, `DATE=SOURCE` or `SOURCE`."""
 
     date: str | None
-    location: str | None = None
+    location: str | None = field(default=None, repr=False)
 
     @staticmethod
     def parse(text: str, *, needs_date: bool = True) -> "Request":
@@ -66,11 +66,13 @@ class Request:
             return Request(None, text)
         if not has_source and date not in bundled.dates():
             raise ToolError(
-                f"unknown revision {date}: the bundled ones are "
+                f"unknown revision {_shown(date)}: the bundled ones are "
                 f"{', '.join(bundled.dates())}; for another, write DATE=SOURCE"
             )
         if not _is_date(date):
-            raise ToolError(f"{date} is not a date: a revision is named YYYY-MM-DD")
+            raise ToolError(
+                f"{_shown(date)} is not a date: a revision is named YYYY-MM-DD"
+            )
         if has_source and not location:
             raise ToolError(
                 f"{text} names no source: give a path, URL or upstream:NAME"
@@ -94,26 +96,64 @@ class Request:
 
     @property
     def label(self) -> str:
-        """The location, without the credentials or query that a URL may hold."""
-        if self.location is None or self.url != self.location:
-            return self.location or str(self.date)
-        scheme, _, rest = re.split("[?#]", self.location)[0].partition("://")
-        host, slash, path = rest.partition("/")
-        return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"
+        """What messages and the manifest call the source."""
+        return _shown(self.location or str(self.date))
 
     def fetch(self) -> Source:
         """Read or download the schema."""
         if self.location is None:
             return Source.bundled(str(self.date))
-        try:
-            data = _download(self.url) if self.url else _read(self.path)
-        except (OSError, ValueError) as error:
-            reason = getattr(error, "strerror", None) or error
-            verb = "download" if self.url else "read"
-            raise ToolError(f"cannot {verb} {self.label}: {reason}") from None
+        data = self._download(self.url) if self.url else self._read()
         if len(data) > LARGEST:
             raise ToolError(f"{self.label} is larger than {LARGEST >> 20} MiB")
         return Source(self.date, self.label, decode_text(data, self.label))
+
+    def _read(self) -> bytes:
+        try:
+            with self.path.open("rb") as file:
+                return file.read(LARGEST + 1)
+        except (OSError, ValueError) as error:
+            reason = getattr(error, "strerror", None) or "that is no file's name"
+        raise ToolError(f"cannot read {self.label}: {reason}")
+
+    def _download(self, url: str) -> bytes:
+        # These take longer to import than a whole `--check` may.
+        import http.client
+        import urllib.error
+        import urllib.request
+
+        from .runtime.http.screening import describe
+
+        # No error is quoted or chained: it may hold the URL, as may a server's reason.
+        try:
+            if urlsplit(url).username is not None:
+                raise ToolError(
+                    f"cannot download {self.label}: credentials in a URL are not supported"
+                )
+            agent = {"User-Agent": f"mcpgen/{__version__}"}
+            request = urllib.request.Request(url, headers=agent)
+            with urllib.request.urlopen(request, timeout=_PATIENCE) as response:
+                data: bytes = response.read(LARGEST + 1)
+                return data
+        except urllib.error.HTTPError as refusal:
+            refusal.close()
+            phrase = http.client.responses.get(refusal.code, "unknown status")
+            reason = f"HTTP Error {refusal.code}: {phrase}"
+        except (OSError, ValueError, http.client.HTTPException) as error:
+            inner = getattr(error, "reason", None)  # urllib wraps a socket's error
+            reason = describe(inner if isinstance(inner, OSError) else error)
+        raise ToolError(f"cannot download {self.label}: {reason}")
+
+
+def _shown(location: str) -> str:
+    """Cut a URL down to its origin: its path, query and userinfo may each hold a key."""
+    if "://" not in location:
+        return location
+    with suppress(ValueError):
+        parts = urlsplit(location)
+        if parts.hostname and parts.port != 0:  # a port that is no number raises
+            return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+    return "an invalid URL"
 
 
 def _is_date(text: str) -> bool:
@@ -121,30 +161,3 @@ def _is_date(text: str) -> bool:
         return datetime.date.fromisoformat(text).isoformat() == text
     except ValueError:
         return False
-
-
-def _read(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(LARGEST + 1)
-
-
-def _download(url: str) -> bytes:
-    # These take longer to import than a whole `--check` may.
-    import http.client
-    import urllib.error
-    import urllib.request
-
-    if urlsplit(url).username is not None:
-        raise ValueError("credentials in a URL are not supported")
-    request = urllib.request.Request(
-        url, headers={"User-Agent": f"mcpgen/{__version__}"}
-    )
-    try:
-        with urllib.request.urlopen(request, timeout=_PATIENCE) as response:
-            data: bytes = response.read(LARGEST + 1)
-            return data
-    except urllib.error.HTTPError as refusal:
-        refusal.close()
-        raise
-    except http.client.HTTPException as error:
-        raise ValueError(type(error).__name__) from None

@@ -45,7 +45,7 @@ class Manifest:
     api: str
     models_only: bool
     schemas: dict[str, dict[str, str]]
-    """For each date and extension, the hash of its schema, and where that was downloaded."""
+    """For each date and extension, the hash of its schema, and the origin of any download."""
     tool: dict[str, str]
     """The hash of each part of the tool, and the version of each library."""
     files: dict[str, str] = field(default_factory=dict)
@@ -81,7 +81,7 @@ def describe_inputs(options: Options, sources: Mapping[str, Source]) -> Manifest
             schemas[slot] = {"schema": digest(json.dumps(source.document()))}
         request = options.requests[slot]
         if request.url:
-            # A URL may hold a token, so only its hash is whole.
+            # A URL may hold a key, so the label is its origin, and the hash identifies it.
             schemas[slot] |= {"from": request.label, "url": digest(request.url)}
     tool = {part: _hash_files(patterns) for part, patterns in _PARTS.items()}
     tool |= {library: version(library) for library in _LIBRARIES}

@@ -9,8 +9,11 @@ from pathlib import Path
 import pytest
 
 from mcpgen import sources
+from mcpgen.errors import ToolError
 
 from ..support import spec, tool
+from ..support.leaks import exposed
+from ..support.sessions import free_port
 from ..support.tool import NEW, build_new, mcpgen, with_definitions
 
 pytestmark = pytest.mark.usefixtures("project")
@@ -22,6 +25,16 @@ def site(project):
     asked = []
 
     class Handler(SimpleHTTPRequestHandler):
+        def do_GET(self):
+            if self.path.startswith("/echo"):
+                self.send_error(403, f"No access to {self.path}")
+            elif self.path.startswith("/away"):
+                self.send_response(302)
+                self.send_header("location", f"unknown:{self.path}")
+                self.end_headers()
+            else:
+                super().do_GET()
+
         def log_request(self, *_):
             asked.append(self.path)
 
@@ -80,9 +93,49 @@ def test_upstream_names_a_folder_and_a_ref(site, monkeypatch):
     ]
 
 
-def test_a_password_in_a_url_is_not_shown(site):
-    url = site.url.replace("//", "//me:secret@")
-    assert "secret" not in mcpgen("build", "--revision", f"{NEW}={url}/x", status=2)
+@pytest.mark.parametrize(
+    ("url", "words"),
+    [
+        ("http://{host}/hush/x?key=hush#hush", "http://{host}: HTTP Error 404"),
+        ("http://{host}/echo/hush", "HTTP Error 403: Forbidden"),
+        ("http://{host}/away/hush", "HTTP Error 302"),
+        ("http://me:hush@{host}/x", "credentials in a URL"),
+        ("http://me:hush/x@{host}/x", "an invalid URL"),
+        ("http://[hush]/x", "an invalid URL"),
+        ("http://{host}/hush x", "InvalidURL"),
+        ("http://{host}/hush/\u00e9", "cannot be used"),
+        ("http://127.0.0.1:{closed}/hush", "Connection refused"),
+        ("htps://{host}/hush", "cannot read htps://{host}"),
+    ],
+)
+def test_of_a_url_only_the_origin_is_shown(site, url, words):
+    places = {"host": site.url.removeprefix("http://"), "closed": free_port()}
+    url = url.format(**places)
+    for command in ("build", "--revision", f"{NEW}={url}"), ("diff", url, url):
+        said = mcpgen(*command, status=2)
+        assert words.format(**places) in said
+        assert "hush" not in said
+    for revision in url, f"{url}?a=b":  # the date was forgotten
+        assert "hush" not in mcpgen("build", "--revision", revision, status=2)
+    request = sources.Request(NEW, url)
+    with pytest.raises(ToolError) as failure:
+        request.fetch()
+    assert "hush" not in exposed(failure.value) + repr(request)
+
+
+def test_a_path_reaches_neither_the_output_nor_the_manifest(site):
+    url = f"{site.url}/{tool.write_schema(spec.ours('2024-11-05'), 'hush.json')}"
+    build = ("build", "--models-only", "--revision", f"2024-11-05={url}")
+    assert "hush" not in mcpgen(*build) + mcpgen("diff", url, url)
+    assert not any(b"hush" in content for content in tool.contents().values())
+
+    # A manifest that has the path is still read, and its saved copy is used.
+    manifest = Path("mcp_bindings/mcpgen.json")
+    written, downloads = manifest.read_text(), len(site.asked)
+    manifest.write_text(written.replace(f'"from": "{site.url}"', f'"from": "{url}"'))
+    assert "hush" in manifest.read_text()
+    mcpgen(*build)
+    assert (manifest.read_text(), len(site.asked)) == (written, downloads)
 
 
 @pytest.mark.parametrize("date", spec.DATES)
