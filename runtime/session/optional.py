@@ -1,16 +1,57 @@
 """Libraries that only some features need."""
 
+import re
+from functools import cache
 from importlib import import_module
 from typing import Any
 
+MINIMUMS = {
+    # Older ones inflate a compressed reply with no bound on memory or on time.
+    "aiohttp": "3.14.4",
+    "authlib": "1.10",
+    "joserfc": "1.8",
+    # Older ones take no registry, and so fetch the URL of a `$ref`.
+    "jsonschema": "4.18",
+    # Every package needs it, so the runtime's __init__.py checks it.
+    "pydantic": "2.14.2",
+    # 0.43 and 0.44 cut off the calls in hand at shutdown.
+    "uvicorn": "0.45",
+}
+"""The oldest version of each library on which the package keeps its promises."""
 
-def require(module: str, feature: str, package: str | None = None) -> Any:
+
+def require(module: str, feature: str) -> Any:
     """Import a library on first use, or say which one to install."""
+    library = module.partition(".")[0]
+    minimum = MINIMUMS.get(library)
+    advice = (
+        f'pip install "{library}>={minimum}"' if minimum else f"pip install {library}"
+    )
     try:
-        return import_module(module)
+        import_module(library)
     except ModuleNotFoundError as error:
-        if error.name != module.partition(".")[0]:
+        if error.name != library:
             raise
+        raise ImportError(f"{feature} needs a library: {advice}") from None
+    if minimum and (found := _version(library)) and _numbers(found) < _numbers(minimum):
         raise ImportError(
-            f"{feature} needs a library: pip install {package or error.name}"
-        ) from None
+            f"{feature} needs {library} {minimum} or later, not {found}: {advice}"
+        )
+    return import_module(module)
+
+
+@cache
+def _version(library: str) -> str | None:
+    # Not getattr, which makes jsonschema warn.
+    if stated := vars(import_module(library)).get("__version__"):
+        return str(stated)
+    from importlib import metadata  # slow to import
+
+    try:
+        return metadata.version(library)
+    except metadata.PackageNotFoundError:  # as in a frozen program
+        return None
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", version)]

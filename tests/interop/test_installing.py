@@ -2,13 +2,13 @@
 
 import shutil
 import sys
-import tomllib
 import zipfile
 from pathlib import Path
 
 import pytest
 
 from ..support import peers, spec, tool
+from ..support.minimums import declared_minimums
 
 pytestmark = [pytest.mark.interop, pytest.mark.usefixtures("project")]
 
@@ -79,12 +79,10 @@ def test_an_installed_tool_builds_the_same_package(
     )
 
 
-def test_the_oldest_pydantic_passes_the_package_tests(project, wheel):
-    declared = tomllib.loads((spec.ROOT / "pyproject.toml").read_text())["project"]
-    [pydantic] = (r for r in declared["dependencies"] if r.startswith("pydantic"))
-    oldest = pydantic.split(",")[0].replace(">=", "==")
-    python = peers.install(project / "old", f"{wheel}[test]", oldest)
-    suites = ("tests/runtime", "tests/generated", "tests/generator/test_emitting.py")
+def test_the_oldest_libraries_pass_the_tests(project, wheel):
+    oldest = [f"{name}=={version}" for name, version in declared_minimums().items()]
+    python = peers.install(project / "old", f"{wheel}[test]", *oldest)
+    suites = ("tests/runtime", "tests/generated", "tests/generator")
     peers.run(
         python, "-m", "pytest", "-n2", "-p", "no:cacheprovider", *suites, cwd=spec.ROOT
     )
