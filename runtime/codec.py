@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
 
 from . import jsontext
-from .error_messages import explain
+from .error_messages import explain, explain_not_json
 from .errors import (
     INVALID_PARAMS,
     INVALID_REQUEST,
@@ -17,6 +17,7 @@ from .errors import (
     ProtocolError,
     quote,
 )
+from .fields import STOP_EARLY, NotJson
 from .methods import OTHER_SIDE, Envelopes, Method, Side
 from .model import Model, dump, validator_of
 
@@ -24,6 +25,7 @@ Decoded = TypeVar("Decoded")
 Answers: TypeAlias = str | Mapping[Any, str] | None
 
 _METHOD = re.compile(rb'"method": ?+"([^"]*+)')
+_PAYLOAD = re.compile(r"(params|result)\b")
 _SHORT = 2048
 
 
@@ -94,7 +96,7 @@ class Codec(Generic[Decoded]):
                 members = message.__dict__
                 if members["id"] is not None and members["jsonrpc"]:
                     return message  # type: ignore[no-any-return]
-        except ValidationError:
+        except (ValidationError, NotJson):
             pass
         data = jsontext.parse(line)
         read = self._read_batch if isinstance(data, list) else self.read
@@ -105,10 +107,13 @@ class Codec(Generic[Decoded]):
         if answers.encode(errors="replace") not in self._requests[OTHER_SIDE[sender]]:
             return None
         read, result_type = _response_reader(self.methods[answers].results[0])
-        response = read(text)
+        response = read(text, context=STOP_EARLY)
         if vars(response["result"]).get("result_type") != result_type:
             return None
-        return validator_of(self.envelopes.result).validate_python(response)
+        if "method" in response or "error" in response:
+            return None
+        envelope = validator_of(self.envelopes.result)
+        return envelope.validate_python(response, context=STOP_EARLY)
 
     def read(self, data: Any, sender: Side, answers: Answers = None) -> Any:
         """Type one message that is already JSON data. Raises as `decode` does."""
@@ -237,11 +242,11 @@ class Codec(Generic[Decoded]):
 
 
 @cache
-def _response_reader(result: type[Model]) -> tuple[Callable[[bytes], Any], str | None]:
-    """Return a reader of plain responses that hold `result`, and its resultType."""
+def _response_reader(result: type[Model]) -> tuple[Callable[..., Any], str | None]:
+    """Return a reader of responses that hold `result`, and its resultType."""
     members = {"jsonrpc": Any, "id": Any, "result": result}
     response = TypedDict("Response", members)  # type: ignore[misc]
-    adapter = TypeAdapter(with_config(extra="forbid")(response))
+    adapter = TypeAdapter(with_config(extra="allow")(response))
     tag = result.model_fields.get("result_type")
     return adapter.validator.validate_json, tag.default if tag else None
 
@@ -249,14 +254,15 @@ def _response_reader(result: type[Model]) -> tuple[Callable[[bytes], Any], str |
 def validate(model: type[Model], data: Any, subject: str, *root: str) -> Any:
     """Type `data`, which lies at the path `root`, or raise ProtocolError."""
     try:
-        return validator_of(model).validate_python(data)
+        return validator_of(model).validate_python(data, context=STOP_EARLY)
     except ValidationError as error:
-        member = (*root, *error.errors()[0]["loc"], None)[0]
-        code = INVALID_PARAMS if member in ("params", "result") else INVALID_REQUEST
         path, complaint = explain(error, data, *root)
-        fault = ProtocolError(code, f"Invalid {subject}: {path or 'it'} {complaint}.")
-        fault.path = path
-        raise fault from None
+    except NotJson as error:
+        path, complaint = explain_not_json(error, data, *root)
+    code = INVALID_PARAMS if _PAYLOAD.match(path) else INVALID_REQUEST
+    fault = ProtocolError(code, f"Invalid {subject}: {path or 'it'} {complaint}.")
+    fault.path = path
+    raise fault
 
 
 def read_result(row: Method, result: Any, method: str) -> Any:
@@ -295,8 +301,6 @@ def _result_models(
             return tagged.get(stated, ()) if isinstance(stated, str) else ()
         if tagged or len(models) == 1:
             return models[:1]
-        if result.keys() >= required[models[0]]:
-            return models
-        return sorted(models, key=lambda model: not result.keys() >= required[model])
+        return [m for m in models if result.keys() >= required[m]] or models[:1]
 
     return candidates

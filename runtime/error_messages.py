@@ -1,5 +1,6 @@
 """Turns pydantic's list of errors into one sentence about the member at fault."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -9,7 +10,10 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from .errors import quote
+from .fields import JSON_DEMAND, NotJson
+from .jsontext import NESTING_LIMIT
 
+_MOST_FAULTS = 200
 _PLAIN_KEY = re.compile(r"[A-Za-z_$][\w$]{0,63}", re.ASCII)
 _COMPLAINTS = {
     "missing": "is missing",
@@ -43,7 +47,7 @@ def spell_path(steps: Sequence[str | int]) -> str:
 
 def explain(error: ValidationError, value: Any, *root: str | int) -> tuple[str, str]:
     """Return the path of the fault in `value`, which lies at `root`, and what it is."""
-    path, faults = list(root), error.errors(include_url=False)
+    path, faults = list(root), _first_faults(error)
     depth = 0
     while True:
         arms = list(_arms(faults, value, depth))
@@ -66,6 +70,34 @@ def explain(error: ValidationError, value: Any, *root: str | int) -> tuple[str, 
         )
     complaints = " or ".join(dict.fromkeys(map(_complaint, faults)))
     return spell_path(path), complaints.replace("or must be", "or")
+
+
+def explain_not_json(error: NotJson, value: Any, *root: str | int) -> tuple[str, str]:
+    """Like `explain`, for a validation that stopped at a value that JSON cannot carry."""
+    steps = _steps_to(error.value, value, NESTING_LIMIT)
+    return spell_path([*root, *steps]), f"must {JSON_DEMAND}"
+
+
+def _steps_to(target: Any, value: Any, depth: int) -> list[str | int]:
+    for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
+        if inner is target:
+            return [step]
+        is_container = type(inner) is dict or type(inner) is list
+        if is_container and depth and (steps := _steps_to(target, inner, depth - 1)):
+            return [step, *steps]
+    return []
+
+
+def _first_faults(error: ValidationError) -> list[ErrorDetails]:
+    if error.error_count() <= _MOST_FAULTS:
+        return error.errors(include_url=False)
+    # errors() would build a kilobyte of objects for each. Their JSON can be read in part.
+    text = error.json(include_url=False, include_input=False)
+    faults, end, decoder = [], 0, json.JSONDecoder()
+    for _ in range(_MOST_FAULTS):
+        fault, end = decoder.raw_decode(text, end + 1)
+        faults.append(fault | {"loc": tuple(fault["loc"])})
+    return faults
 
 
 def _arms(

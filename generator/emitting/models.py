@@ -46,7 +46,7 @@ from ..shapes import (
     resolved_arms,
 )
 from ..text import printable
-from .view import FROM_ENVELOPE, HELD, assumed_values
+from .view import FROM_ENVELOPE, HELD, assumed_values, open_definitions
 
 TYPED_EXTRAS = "__pydantic_extra__"
 _DOCSTRING_WIDTH = 78
@@ -202,6 +202,8 @@ class _Plan:
         self._names = names
         self._class_names = set(names.values())
         self._of_protocol = added_in is not None
+        # A tool's schema does not close an object, so any member may be meant.
+        self._open = open_definitions(definitions) if added_in else set(definitions)
         self._added_in: AddedIn = added_in or (lambda name, member: None)
         # 2024-11-05 has a definition of this name.
         self._annotated = (
@@ -285,6 +287,7 @@ class _Plan:
         self.layouts[self._names[name]] = {
             "layouts": layouts,
             "closed": shape.extra == NOTHING,
+            "fields_only": name not in self._open,
             "rules": [f"{self._use('needs_one_of')}({group})" for group in groups],
         }
         # The library makes a class only of an object with a property.

@@ -1,6 +1,7 @@
 """A revision's definitions as its Python models have them."""
 
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from typing import Any
 
 from .. import bundled
@@ -8,6 +9,8 @@ from ..reading.inline import is_class
 from ..reading.intersection import admits
 from ..reading.revision import Revision
 from ..shapes import (
+    ANYTHING,
+    NOTHING,
     Anything,
     Definitions,
     Member,
@@ -18,6 +21,7 @@ from ..shapes import (
     arms_of,
     constant_of,
     is_any_json,
+    last_reference,
     resolve,
 )
 
@@ -90,4 +94,29 @@ def assumed_values(shape: Object, definitions: Definitions) -> dict[str, Any]:
         if group.keys() <= required
         for key, value in group.items()
         if admits(resolve(shape.members[key].shape, definitions), value)
+    }
+
+
+def open_definitions(definitions: Definitions) -> set[str]:
+    """Return the objects whose constructors take members that they do not declare."""
+    rules = bundled.side_data("protocol")["open"]
+    objects = {
+        n: shape for n, shape in definitions.items() if isinstance(shape, Object)
+    }
+    held = {
+        last_reference(arm, definitions).name
+        for shape in objects.values()
+        for key in shape.members.keys() & rules["members"]
+        for arm in arms_of(shape.members[key].shape, definitions)
+        if isinstance(arm, Ref)
+    }
+    return {
+        name
+        for name, shape in objects.items()
+        if shape.extra != NOTHING
+        and (
+            shape.extra != ANYTHING
+            or name in held
+            or any(fnmatchcase(name, pattern) for pattern in rules["definitions"])
+        )
     }

@@ -154,3 +154,23 @@ def test_even_this_package_passes_mypy(folder):
     command = [sys.executable, "-m", "mypy", "--strict", folder.name]
     done = subprocess.run(command, cwd=folder.parent, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
+
+
+def test_the_schema_decides_which_constructors_take_other_members(models):
+    assert models.TypedExtras(a="", flavour=1).model_extra == {"flavour": 1}
+    for model in models.Closed, models.Model_:
+        with pytest.raises(TypeError, match="no field flavour"):
+            model(a="", flavour=1)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("Closed", {"a": ""} | dict.fromkeys(map(str, range(1000)))),
+        ("Tree", {"children": [1] * 1000}),
+    ],
+)
+def test_many_faults_make_one_error(models, name, value):
+    with pytest.raises(ValidationError) as caught:
+        getattr(models, name).model_validate(value)
+    assert caught.value.error_count() == 1

@@ -3,6 +3,7 @@
 import jsonschema
 import pytest
 
+from mcpgen.emitting.view import open_definitions
 from mcpgen.reading.revision import load, load_bundled
 from mcpgen.sources import Request
 
@@ -50,3 +51,4 @@ def test_the_published_file_reads_as_the_same_shapes(date):
     else:
         assert theirs.definitions == ours.definitions
     assert (theirs.methods, theirs.envelopes) == (ours.methods, ours.envelopes)
+    assert open_definitions(theirs.definitions) == open_definitions(ours.definitions)

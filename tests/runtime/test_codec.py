@@ -281,7 +281,7 @@ def test_encode_refuses_what_the_revision_cannot_carry():
         v2024_11_05.JSONRPCResponse(id=1, result=v.CallToolResult(content=[]))
     result = v.CallToolResult(content=[])
     result.content.append(5)
-    with pytest.raises(ValueError, match="Expected"):
+    with pytest.raises(ValueError, match=r"content\.0"):
         v.encode(v.JSONRPCResultResponse(id=1, result=result))
 
 
@@ -298,8 +298,9 @@ def test_the_named_responses_and_errors_can_be_sent():
     assert json.loads(mcp.encode(whole))["result"]["content"] == []
     failure = mcp.JSONRPCErrorResponse(id=1, error=mcp.InvalidParamsError(message="m"))
     assert json.loads(mcp.encode(failure))["error"] == {"code": -32602, "message": "m"}
+    numbered = line(id=1, method="notifications/initialized")
     with pytest.raises(ValueError, match="cannot have an id"):
-        v.encode(v.InitializedNotification(id=1))
+        v.encode(v.InitializedNotification.model_validate_json(numbered))
 
 
 def test_an_unknown_tag_lists_those_of_every_arm():

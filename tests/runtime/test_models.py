@@ -141,11 +141,110 @@ def test_a_non_finite_number_is_found_wherever_it_lies_in_a_long_text(word):
                 jsontext.finite(text % word)
 
 
-def test_a_constructor_refuses_a_mistyped_field_and_keeps_other_members():
-    with pytest.raises(TypeError, match=r"is_eror. Is it is_error\?"):
-        v.CallToolResult(content=[], is_eror=True)
-    assert wire(v.CallToolResult(content=[], flavour="smoky"))["flavour"] == "smoky"
-    assert v.CallToolResult.model_validate({"content": [], "is_eror": 1}).model_extra
+@pytest.fixture(params=mcp.REVISIONS)
+def revision(request):
+    return mcp.CATALOG.module(request.param)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ({"name": "t", "read_only": True}, "Tool has no field read_only"),
+        ({"name": "t", "descripton": ""}, r"Is it description\?"),
+        ({"nme": "t"}, r"Is it name\?"),
+        ({"name": "t", "inputSchema": {"type": "object"}}, "under two names"),
+    ],
+)
+def test_a_constructor_refuses_what_is_no_field(revision, arguments, words):
+    with pytest.raises(TypeError, match=words):
+        revision.Tool(input_schema={"type": "object"}, **arguments)
+
+
+def test_a_nested_dict_is_read_as_a_constructor_reads_it():
+    tool = {"name": "t", "inputSchema": {"type": "object", "title": "kept"}}
+    bad = tool | {"annotations": {"read_only": True}}
+    with pytest.raises(TypeError, match=r"Is it read_only_hint\?"):
+        v.ListToolsResult(tools=[tool, bad])
+    with pytest.raises(TypeError, match="no field flavour"):
+        mcp.InputResponseRequestParams(
+            meta={"protocol_version": "", "client_capabilities": {}},
+            input_responses={"a": {"roots": [{"uri": "u", "flavour": 1}]}},
+        )
+    with pytest.raises(TypeError, match="no field read_only"):
+        mcp.Server("s").tool(name="t", annotations={"read_only": True})(lambda: "")
+    from_wire = v.Tool.model_validate(bad)
+    assert wire(v.ListToolsResult(tools=[tool, from_wire]))["tools"] == [tool, bad]
+
+
+def test_what_is_open_by_nature_takes_any_member(revision):
+    for name in "ClientCapabilities", "NotificationParams", "Result", "ToolInputSchema":
+        assert wire(getattr(revision, name)(flavour=1))["flavour"] == 1
+    with pytest.raises(TypeError, match=r"Is it experimental\?"):
+        revision.ClientCapabilities(experimentl={})
+
+
+def test_a_model_without_the_mark_is_open():
+    class Stub(mcp.Model):
+        name: str
+
+    assert wire(Stub(name="n", flavour=1)) == {"name": "n", "flavour": 1}
+
+
+def test_assignment_takes_names_as_a_constructor_does():
+    tool = v.Tool(name="t", input_schema={"type": "object"})
+    tool.annotations = {"read_only_hint": True}
+    with pytest.raises(TypeError, match="no field read_only"):
+        tool.annotations = {"read_only": True}
+    with pytest.raises(AttributeError):
+        tool._meta = {}
+    assert wire(tool)["annotations"] == {"readOnlyHint": True}
+
+
+def test_an_update_of_a_copy_is_checked():
+    result = v.CallToolResult.model_validate({"content": [], "x": 1})
+    twin = result.model_copy(update={"isError": True})
+    assert (twin.is_error, result.is_error) == (True, None)
+    assert wire(twin) == {"content": [], "isError": True, "x": 1}
+    with pytest.raises(TypeError, match="no field failed"):
+        result.model_copy(update={"failed": True})
+    with pytest.raises(ValidationError):
+        result.model_copy(update={"is_error": "yes"})
+    assert wire(v.Result().model_copy(update={"x": 1})) == {"x": 1}
+
+
+class Reading(BaseModel):
+    level: float | None
+
+
+@pytest.mark.parametrize("padding", ["", "x" * 100_000], ids=["short", "long"])
+@pytest.mark.parametrize(
+    "wrap",
+    [lambda n: (n,), lambda n: Reading(level=n), lambda n: [(Reading(level=n),)]],
+)
+def test_nan_inside_other_types_is_refused_and_never_null(wrap, padding):
+    data = {"padding": padding, "a": wrap(float("nan"))}
+    with pytest.raises(ValidationError, match="finite"):
+        v.CallToolResult(content=[], structured_content=data)
+    with pytest.raises(ValueError, match="NaN"):
+        jsontext.write(data)
+    assert b"null" in jsontext.write(data | {"a": wrap(None)})
+
+
+@pytest.mark.parametrize("item", [5, None, v.Root(uri="u")])
+def test_a_list_that_was_changed_in_place_is_not_written(item):
+    result = v.ListToolsResult(tools=[])
+    result.tools.append(item)
+    with pytest.raises(ValueError, match=r"tools\.0"):
+        result.model_dump_json()
+    with pytest.raises(ValueError, match=r"tools\.0"):
+        v.encode(v.JSONRPCResultResponse(id=1, result=result))
+
+
+def test_a_list_that_grew_past_its_bound_is_not_written():
+    result = v.CompleteResult(completion=v.Completion(values=[]))
+    result.completion.values.extend("a" * 101)
+    with pytest.raises(ValueError, match="at most 100"):
+        result.model_dump_json()
 
 
 def test_assignment_is_validated():
