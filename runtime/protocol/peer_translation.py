@@ -64,16 +64,24 @@ class Interpreter:
         read: Callable[[Any, str], Any],
     ) -> tuple[Any, str]:
         """Real peers send what only a later revision allows, and mean it."""
-        data = mended(data)
-        for later in self.catalog.handshakes:
-            if later >= revision:
+        mended_data = mended(data)
+        later = [date for date in self.catalog.handshakes if date > revision]
+        agreed = [revision] if mended_data != data else []
+        faulty_paths = {fault.path}
+        for era in agreed, *self.catalog.eras(later):
+            # Each try reads the whole message. So start at the newest of an era, and leave
+            # the era once a complaint repeats, as the older ones would repeat it too.
+            for date in reversed(era):
                 try:
-                    message = read(data, later)
-                except ProtocolError:
+                    message = read(mended_data, date)
+                except ProtocolError as refusal:
+                    if refusal.path and refusal.path in faulty_paths:
+                        break
+                    faulty_paths.add(refusal.path)
                     continue
                 reason = _general(fault.message)
                 self._warn(f"Accepted what {revision} does not allow. {reason}")
-                return message, later
+                return message, date
         raise fault
 
     def call(

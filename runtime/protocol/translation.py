@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from typing import Any, TypeAlias
 
 from ..catalog import Catalog
@@ -162,9 +163,13 @@ class Translator:
             # own plans drop every such member.
             own = Walk(self._plans(source), source, source, subject.meta)
             with suppress(Unfit, Vanishes):
-                if fitted := attempt(target, own.fit(subject.plan, data, subject.path)):
+                pruned = own.fit(subject.plan, data, subject.path)
+                if pruned is not data and (fitted := attempt(target, pruned)):
                     return fitted[0], own.changes + fitted[1]
-        having = list(filter(attempt, self.catalog.handshakes))
+        # Each attempt reads the whole message, so stop at the nearest that succeeds.
+        later = [date for date in self.catalog.handshakes if date > target]
+        earlier = [date for date in self.catalog.handshakes if date < target]
+        having = list(islice(filter(attempt, later + earlier[::-1]), 1))
         if isinstance(failure, ProtocolError) and not having:
             raise failure
         what = ": ".join(filter(None, [subject.method, failure.path]))
