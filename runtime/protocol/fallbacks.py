@@ -11,8 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic_core import to_json
-
+from .. import jsontext
 from ..errors import INTERNAL_ERROR, INVALID_PARAMS
 from .data import JsonObject, dig, without
 from .negotiation import CLIENT_CAPABILITIES, PROTOCOL_VERSION
@@ -116,7 +115,7 @@ def structure_as_text(result: JsonObject, walk: Walk, path: Path) -> JsonObject:
     if "structuredContent" not in result:
         return result
     structure, content = result["structuredContent"], _list(result.get("content"))
-    text = to_json(structure).decode()
+    text = jsontext.write(structure).decode()
     if not any(_spells(dig(block, "text"), text, structure) for block in content):
         result = result | {"content": [*content, {"type": "text", "text": text}]}
     walk.replaced((*path, "structuredContent"), "its JSON in a text block")
@@ -124,10 +123,22 @@ def structure_as_text(result: JsonObject, walk: Walk, path: Path) -> JsonObject:
 
 
 def _spells(candidate: Any, text: str, structure: Any) -> bool:
+    """Say whether a block's text is the JSON of `structure`, however it is laid out."""
     try:
-        return bool(candidate == text or json.loads(candidate) == structure)
+        return bool(
+            candidate == text
+            or (
+                json.loads(candidate) == structure
+                and _normal(candidate) == _normal(text)
+            )
+        )
     except (TypeError, ValueError, RecursionError):
         return False
+
+
+def _normal(text: str) -> str:
+    """Spell JSON in one way. Python's == cannot tell true from 1."""
+    return json.dumps(json.loads(text, parse_int=float), sort_keys=True)
 
 
 @_fallback("CallToolResult ToolResultContent", "type-added *.structuredContent")

@@ -369,3 +369,20 @@ def test_a_difference_without_a_rule_is_named_and_then_refused():
 @pytest.mark.usefixtures("project")
 def test_the_bundled_revisions_need_no_more_rules():
     assert "no rule" not in tool.mcpgen("build")
+
+
+@pytest.mark.parametrize(
+    ("text", "blocks"), [('{"on": true}', 1), ('{"on": 1}', 2), ("tea", 2)]
+)
+def test_only_the_same_json_stands_in_for_structured_content(text, blocks):
+    result = {"content": [{"type": "text", "text": text}]}
+    reply = {"jsonrpc": "2.0", "id": 1, "result": result}
+    result["structuredContent"] = {"on": True}
+    done = mcp.translate(
+        reply,
+        source="2025-06-18",
+        target="2024-11-05",
+        sender="server",
+        answers="tools/call",
+    )
+    assert len(done.message.result.content) == blocks
