@@ -123,7 +123,8 @@ def _read(line: bytes) -> Any:
             reason = "a message must be whole on one line"
         else:
             return _CUT_SHORT
-        return _not_json(line.decode(errors="backslashreplace"), f" ({reason})")
+        head = line.lstrip()[: 16 * _LONGEST_EXCERPT]
+        return _not_json(head.decode(errors="backslashreplace"), f" ({reason})")
 
 
 def _not_json(text: str, reason: str = "") -> Fault:

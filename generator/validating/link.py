@@ -15,7 +15,7 @@ from ..text import code
 from .ledger import MOST, Id, Recent, Request
 from .lifecycle import Lifecycle
 from .pairing import InferredPairing, Pairing
-from .rules import Fault, Finding
+from .rules import MOST_FAULTS, Fault, Finding, Tally
 from .shapes import batch_faults, judge
 from .tables import STATELESS
 
@@ -34,6 +34,9 @@ class Link:
         self._recorded = name is not None
         self._faults: list[Fault] = []
         self._said: Recent[tuple[str, str], None] = Recent()
+        self._tally: Tally | None = None
+        """Counts the faults of the batch in hand."""
+        self._invalid_items = 0
         self._begin()
 
     def _begin(self) -> None:
@@ -45,10 +48,37 @@ class Link:
         if type(data) is not list:
             self._message(line, sender, data, "")
             return
-        for fault in batch_faults(data, self._life.revisions):
-            self._found.append(Finding(line, self._name, sender, fault))
+        faults = batch_faults(data, self._life.revisions)
+        self._found += [Finding(line, self._name, sender, fault) for fault in faults]
+        self._tally, unjudged = Tally(), 0
         for index, item in enumerate(data):
+            if self._invalid_items >= MOST_FAULTS:
+                unjudged += 1
+                # It must still be paired, or its answer would look like a fault.
+                if type(item) is not dict or not ("id" in item or "method" in item):
+                    continue
             self._message(line, sender, item, f"[{index}]")
+        faults = self._tally.left_out()
+        if unjudged:
+            text = f"The shapes of the last {unjudged} items are not checked."
+            faults.append(Fault("too-many-faults", "", text))
+        self._found += [Finding(line, self._name, sender, fault) for fault in faults]
+        self._tally, self._invalid_items = None, 0
+
+    def _judge(
+        self,
+        data: Any,
+        revisions: Sequence[str],
+        sender: Side | None,
+        method: str | None,
+    ) -> list[Fault]:
+        """Judge a message, unless its batch has shown enough invalid items already."""
+        if self._invalid_items >= MOST_FAULTS:
+            return []
+        faults = judge(data, revisions, sender, method)
+        if self._tally and any(fault.level == "breaking" for fault in faults):
+            self._invalid_items += 1
+        return faults
 
     def end(self) -> None:
         pairing = self._pairing
@@ -69,7 +99,7 @@ class Link:
         elif type(data) is dict and type(data["method"]) is str:
             sender = self._call(line, sender, data)
         else:
-            faults += judge(data, (), sender, None)
+            faults += self._judge(data, (), sender, None)
         if faults:
             self._report(line, sender, item)
 
@@ -79,6 +109,8 @@ class Link:
                 if (fault.rule, fault.text) in self._said:
                     continue
                 self._said.put((fault.rule, fault.text), None)
+            if self._tally and not self._tally.admits(fault.rule):
+                continue
             if item:
                 fault = replace(fault, path=f"{item}.{fault.path}".rstrip("."))
             self._found.append(Finding(line, self._name, sender, fault))
@@ -99,7 +131,7 @@ class Link:
         revisions = life.revisions if named is None else named
         client = life.client_capabilities(params)
         extended = _is_extended(method, revisions, client)
-        self._faults += judge(data, () if extended else revisions, sender, method)
+        self._faults += self._judge(data, () if extended else revisions, sender, method)
         if sender and len(revisions) == 1:
             life.check_capability(method, params, sender, revisions[0], client)
         if id is not None:
@@ -140,7 +172,7 @@ class Link:
     ) -> Side | None:
         id = readable_id(data)
         if id is None:
-            self._faults += judge(data, self._life.revisions, sender, None)
+            self._faults += self._judge(data, self._life.revisions, sender, None)
             return sender
         sender, method, request, guessed = self._pairing.answer(line, id, data, sender)
         # A parse error answers a line that could not be read as a request here either.
@@ -160,7 +192,7 @@ class Link:
             revisions = request.revisions
         if request and type(result) is dict and "resultType" in result:
             revisions = self._check_unfinished(result, request, revisions)
-        faults = judge(data, revisions, sender, method)
+        faults = self._judge(data, revisions, sender, method)
         self._faults += [_as_guess(f, method) for f in faults] if guessed else faults
         return sender
 

@@ -30,7 +30,10 @@ RULES: dict[str, Level] = {
     "cut-short": "warning",
     "member-from-another-revision": "info",
     "too-many-open-requests": "info",
+    "too-many-faults": "info",
 }
+MOST_FAULTS = 100
+"""How many faults of one rule are reported for one line."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +51,25 @@ class Fault:
     def level(self) -> Level:
         level = RULES[self.rule]
         return "warning" if self.doubtful and level == "breaking" else level
+
+
+class Tally:
+    """Counts the faults of one line by rule, so that no rule can crowd out another."""
+
+    def __init__(self) -> None:
+        self._counts: dict[str, int] = {}
+
+    def admits(self, rule: str) -> bool:
+        """Count a fault, and say whether it is still to be reported."""
+        count = self._counts[rule] = self._counts.get(rule, 0) + 1
+        return count <= MOST_FAULTS
+
+    def left_out(self) -> list[Fault]:
+        return [
+            Fault("too-many-faults", "", f"{more} more of `{rule}` are left out.")
+            for rule, count in self._counts.items()
+            if (more := count - MOST_FAULTS) > 0
+        ]
 
 
 class Finding(NamedTuple):

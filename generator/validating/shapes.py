@@ -6,14 +6,14 @@ from typing import Any
 
 from ..generated import CATALOG, REVISIONS
 from ..generated._runtime.codec import readable_id, validate
-from ..generated._runtime.error_messages import spell_path
 from ..generated._runtime.errors import INVALID_PARAMS, METHOD_NOT_FOUND, ProtocolError
+from ..generated._runtime.fields import JSON_DEMAND
 from ..generated._runtime.methods import OTHER_SIDE, Side
 from ..generated._runtime.protocol.data import dig
-from ..generated._runtime.protocol.plans import Path
 from ..text import code
+from .excerpts import excerpt, steps_to
 from .rules import Fault
-from .strictness import meta_faults, tolerated
+from .strictness import tolerated
 from .tables import HANDSHAKE, later_than
 
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*(?:"|$)')
@@ -32,17 +32,34 @@ def judge(
         return [f for f in faults if f.rule != "member-from-another-revision"]
     if sender and len(revisions) == 1:
         return _faults(data, revisions[0], sender, method)
-    verdicts = []
+    verdict: list[Fault] = []
+    sample = None
     for revision in revisions:
         for side in [sender] if sender else OTHER_SIDE:
+            # A revision that refuses the known fault need not read the whole message.
+            faults = _faults(sample, revision, side, method) if sample else []
+            if _first_grave(faults) and _is_remote(faults) >= _is_remote(verdict):
+                continue
             faults = _faults(data, revision, side, method)
-            if not any(fault.level == "breaking" or fault.doubtful for fault in faults):
+            grave = _first_grave(faults)
+            if grave is None or _is_in_every_revision(grave.text):
                 return faults
-            verdicts.append(faults)
-    return min(verdicts, key=_remoteness)
+            if not verdict or _is_remote(faults) < _is_remote(verdict):
+                verdict = faults
+            sample = excerpt(data, grave.path)
+    return verdict
 
 
-def _remoteness(faults: list[Fault]) -> bool:
+def _first_grave(faults: list[Fault]) -> Fault | None:
+    return next((f for f in faults if f.level == "breaking" or f.doubtful), None)
+
+
+def _is_in_every_revision(complaint: str) -> bool:
+    """No revision takes a number that is not finite, and no excerpt is sure to hold it."""
+    return complaint.endswith(f"{JSON_DEMAND}.")
+
+
+def _is_remote(faults: list[Fault]) -> bool:
     """Say whether the faults show only that the revision or sender was a bad guess."""
     return faults[0].rule == "wrong-sender" or "another-revision" in faults[0].rule
 
@@ -74,10 +91,7 @@ def _frame_faults(data: Any, revision: str) -> list[Fault]:
         message = validate(model, data, "message")
     except ProtocolError as error:
         return [_invalid(error)]
-    faults = tolerated(message, data, revision)
-    if type(meta := dig(message.params, "_meta")) is dict:
-        faults += meta_faults(meta, ("params",), revision)
-    return faults
+    return tolerated(message, data, revision)
 
 
 def _methodless(data: Any) -> Any:
@@ -117,16 +131,24 @@ def _needs_later(
     error: ProtocolError, data: Any, revision: str, sender: Side, method: str | None
 ) -> list[Fault]:
     """If a later revision takes the message, say which one mends each fault."""
+
+    def refusal(message: Any, later: str) -> ProtocolError | None:
+        try:
+            CATALOG.codec(later).read(message, sender, method)
+        except ProtocolError as error:
+            return error
+        return None
+
     faults = []
     for later in later_than(revision) if error.code == INVALID_PARAMS else ():
-        try:
-            CATALOG.codec(later).read(data, sender, method)
-            left = None
-        except ProtocolError as refusal:
-            left = refusal
+        if _is_in_every_revision(error.message):
+            break
+        if refusal(excerpt(data, error.path), later):
+            continue
+        left = refusal(data, later)
         if left is None or left.path != error.path:
-            tag = _find(data, error.path) if error.path.endswith(".type") else None
-            if type(tag) is str:
+            _, tag = steps_to(error.path, data)
+            if error.path.endswith(".type") and type(tag) is str:
                 what = code(tag)
             else:
                 what = f"{_complaint(error)} As it is, it"
@@ -136,19 +158,6 @@ def _needs_later(
             return faults
         error = left
     return []
-
-
-def _find(value: Any, path: str, here: Path = ()) -> Any:
-    """Return the value at a path that the codec spelled."""
-    spelled = spell_path(here)
-    if spelled == path:
-        return value
-    if path.startswith(spelled) and isinstance(value, dict | list):
-        children = value.items() if isinstance(value, dict) else enumerate(value)
-        for step, inner in children:
-            if (found := _find(inner, path, (*here, step))) is not None:
-                return found
-    return None
 
 
 def _invalid(error: ProtocolError) -> Fault:

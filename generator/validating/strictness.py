@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 from ..generated import CATALOG, MISSING, Model, is_reserved_meta_key, is_valid_meta_key
 from ..generated._runtime.error_messages import spell_path
-from ..generated._runtime.protocol.data import JsonObject
+from ..generated._runtime.protocol.data import JsonObject, dig
 from ..generated._runtime.protocol.negotiation import PROTOCOL_VERSION
 from ..generated._runtime.protocol.plans import Path
 from ..text import code
-from .rules import Fault
+from .rules import Fault, Tally
 from .tables import aliases, later_than
 
 _OFFICIAL = PROTOCOL_VERSION.rpartition("/")[0] + "/"
@@ -38,50 +38,73 @@ def _layout(model: type[Model]) -> _Layout:
 
 def tolerated(message: Model, data: JsonObject, revision: str) -> list[Fault]:
     """Return the faults of `data`, which was read as `message`."""
-    faults: list[Fault] = []
-    _walk(message, data, (), revision, faults)
-    return faults
+    search = _Search(revision)
+    search.walk(message, data, ())
+    # The params of a bare frame are no model, so the walk does not enter them.
+    if type(meta := dig(vars(message), "params", "_meta")) is dict:
+        search.check_meta(meta, ("params",))
+    return search.faults + search.tally.left_out() if search.faults else []
 
 
-def _walk(
-    model: Model, data: JsonObject, path: Path, revision: str, faults: list[Fault]
-) -> None:
-    names, not_null, assumed = _layout(type(model))
-    fields = model.__dict__
-    for key in assumed:
-        if key not in data and fields[names[key]] is not None:
-            text = f"It is missing, and {revision} requires it."
-            faults.append(Fault("missing-member", spell_path((*path, key)), text))
-    for key, value in data.items():
-        if key not in names:
-            if since := _defined_since(type(model), key, revision):
-                text = f"{code(key)} needs {since}; a peer on {revision} ignores it."
-                rule = "member-from-another-revision"
-                faults.append(Fault(rule, spell_path((*path, key)), text, once=True))
-            continue
-        kind = type(value)
-        if kind is str:
-            continue
-        read = fields[names[key]]
-        if kind is dict:
-            if key == "_meta":
-                faults += meta_faults(value, path, revision)
-            if type(read) is not dict:
-                _walk(read, value, (*path, key), revision, faults)
-            elif _is_model(next(iter(read.values()), None)):
-                for name, item in value.items():
-                    _walk(read[name], item, (*path, key, name), revision, faults)
-        elif kind is list:
-            if read and _is_model(read[0]):
-                for index, item in enumerate(value):
-                    _walk(read[index], item, (*path, key, index), revision, faults)
-        elif value is None:
-            if key in not_null:
-                text = "It cannot be null: leave it out."
-                faults.append(Fault("null-member", spell_path((*path, key)), text))
-        elif read != value:  # the model raised it to its minimum
-            text = f"It must be at least {read}."
-            faults.append(Fault("invalid-shape", spell_path((*path, key)), text))
+class _Search:
+    def __init__(self, revision: str) -> None:
+        self.revision = revision
+        self.faults: list[Fault] = []
+        self.tally = Tally()
+        self._said: set[str] = set()
+
+    def _add(self, rule: str, path: Path, text: str, **flags: bool) -> None:
+        if self.tally.admits(rule):
+            self.faults.append(Fault(rule, spell_path(path), text, **flags))
+
+    def walk(self, model: Model, data: JsonObject, path: Path) -> None:
+        names, not_null, assumed = _layout(type(model))
+        fields = model.__dict__
+        for key in assumed:
+            if key not in data and fields[names[key]] is not None:
+                text = f"It is missing, and {self.revision} requires it."
+                self._add("missing-member", (*path, key), text)
+        for key, value in data.items():
+            if key not in names:
+                if since := _defined_since(type(model), key, self.revision):
+                    self._note_later_member(key, since, path)
+                continue
+            kind = type(value)
+            if kind is str:
+                continue
+            read = fields[names[key]]
+            if kind is dict:
+                if key == "_meta":
+                    self.check_meta(value, path)
+                if type(read) is not dict:
+                    self.walk(read, value, (*path, key))
+                elif _is_model(next(iter(read.values()), None)):
+                    for name, item in value.items():
+                        self.walk(read[name], item, (*path, key, name))
+            elif kind is list:
+                if read and _is_model(read[0]):
+                    for index, item in enumerate(value):
+                        self.walk(read[index], item, (*path, key, index))
+            elif value is None:
+                if key in not_null:
+                    text = "It cannot be null: leave it out."
+                    self._add("null-member", (*path, key), text)
+            elif read != value:  # the model raised it to its minimum
+                self._add("invalid-shape", (*path, key), f"It must be at least {read}.")
+
+    def _note_later_member(self, key: str, since: str, owner: Path) -> None:
+        text = f"{code(key)} needs {since}; a peer on {self.revision} ignores it."
+        if text not in self._said:
+            self._said.add(text)
+            self._add("member-from-another-revision", (*owner, key), text, once=True)
+
+    def check_meta(self, meta: JsonObject, owner: Path) -> None:
+        """Judge the keys of the `_meta` of the object at `owner`."""
+        for key in meta:
+            if broken := _key_fault(key):
+                rule, text = broken
+                doubtful = not _has_key_rules(self.revision)
+                self._add(rule, (*owner, "_meta", key), text, doubtful=doubtful)
 
 
 def _is_model(value: Any) -> bool:
@@ -97,16 +120,10 @@ def _defined_since(model: type[Model], member: str, revision: str) -> str | None
     return None
 
 
-def meta_faults(meta: JsonObject, owner: Path, revision: str) -> list[Fault]:
-    """Judge the keys of the `_meta` of the object at `owner`."""
-    faults = []
-    for key in meta:
-        if broken := _key_fault(key):
-            # Keys got their rules in the revision that gave `_meta` to tools.
-            ruled = "_meta" in _layout(CATALOG.module(revision).Tool).names
-            path = spell_path((*owner, "_meta", key))
-            faults.append(Fault(broken[0], path, broken[1], doubtful=not ruled))
-    return faults
+@cache
+def _has_key_rules(revision: str) -> bool:
+    """`_meta` keys got their rules in the revision that gave `_meta` to tools."""
+    return "_meta" in _layout(CATALOG.module(revision).Tool).names
 
 
 @lru_cache(256)

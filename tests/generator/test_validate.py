@@ -198,7 +198,11 @@ def test_plain_input_shows_the_same(rule):
 
 
 def test_every_rule_is_tested_and_documented():
-    assert RULES.keys() - CASES.keys() == {"cut-short", "too-many-open-requests"}
+    assert RULES.keys() - CASES.keys() == {
+        "cut-short",
+        "too-many-open-requests",
+        "too-many-faults",
+    }
     page = (spec.ROOT / "docs/validate.md").read_text("utf-8")
     assert dict(re.findall(r"^\| `([a-z-]+)` \| (\w+) \|", page, re.M)) == RULES
 
