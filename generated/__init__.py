@@ -94,35 +94,39 @@ CATALOG: Final = _Catalog(
     extensions=["tasks"],
     exports={
         "_client": "BlockingClient Client",
+        "_negotiation": "ClientNegotiation ServerNegotiation",
+        "_relay": "Relay",
         "_runtime.auth.client.browser": "BrowserLogin Login",
-        "_runtime.server.caller": "Caller",
         "_runtime.auth.client.grants": "Registration",
-        "_runtime.auth.server.guard": "Guard",
         "_runtime.auth.client.oauth": "ClientCredentials OAuth",
         "_runtime.auth.client.storage": "TokenFolder TokenStore",
+        "_runtime.auth.server.guard": "Guard",
         "_runtime.auth.server.verifiers": "JwtVerifier SharedSecret",
         "_runtime.client.stdio": "Command",
-        "_runtime.server.context": "Context",
-        "_runtime.errors": "AuthError ConnectionClosed HttpError InvalidReply NegotiationError NotNegotiated ProtocolError RemoteError TranslationError",
+        "_runtime.errors": "AuthError ConnectionClosed HttpError InvalidReply McpError NegotiationError NotNegotiated ProtocolError RemoteError TranslationError",
         "_runtime.fields": "MISSING",
-        "_runtime.protocol.helpers": "is_reserved_meta_key is_valid_meta_key safe_icon",
+        "_runtime.http.client.transport": "Http",
+        "_runtime.http.endpoint": "Auth",
         "_runtime.http.server.app": "HttpApp",
-        "_runtime.http.endpoint": "Auth Http",
-        "_runtime.protocol.input_required": "InputRequired Question",
-        "_runtime.session.limits": "Limits",
         "_runtime.model": "Model",
+        "_runtime.protocol.helpers": "is_reserved_meta_key is_valid_meta_key safe_icon",
+        "_runtime.protocol.input_required": "InputRequired Question",
         "_runtime.protocol.negotiation": "Agreement",
         "_runtime.protocol.plans": "Loss",
+        "_runtime.protocol.translation": "Translation",
+        "_runtime.server.caller": "Caller",
+        "_runtime.server.context": "Context",
+        "_runtime.server.tools": "ToolError",
         "_runtime.session.hooks": "Exchange Hook",
+        "_runtime.session.limits": "Limits",
         "_runtime.tasks.client": "TaskState",
         "_runtime.tasks.handles": "BlockingTaskHandle TaskHandle",
         "_runtime.tasks.server": "Tasks",
         "_runtime.tasks.store": "MemoryTaskStore TaskStore",
-        "_runtime.server.tools": "ToolError",
-        "_runtime.protocol.translation": "Translation",
         "_server": "Server",
-        "_sessions": "ClientNegotiation Relay ServerNegotiation translate",
+        "_translation": "translate",
     },
+    left_out={},
 )
 
 REVISIONS: Final = tuple(CATALOG.handshakes)
@@ -137,6 +141,9 @@ if TYPE_CHECKING:
     from . import v2026_07_28 as v2026_07_28
     from ._client import BlockingClient as BlockingClient
     from ._client import Client as Client
+    from ._negotiation import ClientNegotiation as ClientNegotiation
+    from ._negotiation import ServerNegotiation as ServerNegotiation
+    from ._relay import Relay as Relay
     from ._runtime.auth.client.browser import BrowserLogin as BrowserLogin
     from ._runtime.auth.client.browser import Login as Login
     from ._runtime.auth.client.grants import Registration as Registration
@@ -152,14 +159,15 @@ if TYPE_CHECKING:
     from ._runtime.errors import ConnectionClosed as ConnectionClosed
     from ._runtime.errors import HttpError as HttpError
     from ._runtime.errors import InvalidReply as InvalidReply
+    from ._runtime.errors import McpError as McpError
     from ._runtime.errors import NegotiationError as NegotiationError
     from ._runtime.errors import NotNegotiated as NotNegotiated
     from ._runtime.errors import ProtocolError as ProtocolError
     from ._runtime.errors import RemoteError as RemoteError
     from ._runtime.errors import TranslationError as TranslationError
     from ._runtime.fields import MISSING as MISSING
+    from ._runtime.http.client.transport import Http as Http
     from ._runtime.http.endpoint import Auth as Auth
-    from ._runtime.http.endpoint import Http as Http
     from ._runtime.http.server.app import HttpApp as HttpApp
     from ._runtime.model import Model as Model
     from ._runtime.protocol.helpers import is_reserved_meta_key as is_reserved_meta_key
@@ -183,10 +191,7 @@ if TYPE_CHECKING:
     from ._runtime.tasks.store import MemoryTaskStore as MemoryTaskStore
     from ._runtime.tasks.store import TaskStore as TaskStore
     from ._server import Server as Server
-    from ._sessions import ClientNegotiation as ClientNegotiation
-    from ._sessions import Relay as Relay
-    from ._sessions import ServerNegotiation as ServerNegotiation
-    from ._sessions import translate as translate
+    from ._translation import translate as translate
     from .v2026_07_28 import *  # noqa: F403
 else:
     __getattr__ = CATALOG.attribute

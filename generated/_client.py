@@ -7,16 +7,16 @@ from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from . import CATALOG
-from ._runtime.client import blocking, client
+from ._runtime.client import blocking
+from ._runtime.tasks.handles import BlockingTaskHandle, ClientWithTasks, TaskHandle
 
 if TYPE_CHECKING:
     from . import v2025_11_25, v2026_07_28
     from ._runtime.client.client import Callback
-    from ._runtime.tasks.handles import BlockingTaskHandle, TaskHandle
 
 
-class Client(client.Client):
-    catalog = CATALOG
+class Client(ClientWithTasks):
+    _catalog = CATALOG
 
     async def complete(
         self,
@@ -115,7 +115,7 @@ class Client(client.Client):
         self, *, timeout: float | None = None
     ) -> AsyncIterator[v2026_07_28.Prompt]:
         """Yield the items of every page of `list_prompts`."""
-        return self.pages("prompts/list", "prompts", timeout=timeout)
+        return self._items("prompts/list", "prompts", timeout)
 
     async def list_resources(
         self,
@@ -140,7 +140,7 @@ class Client(client.Client):
         self, *, timeout: float | None = None
     ) -> AsyncIterator[v2026_07_28.Resource]:
         """Yield the items of every page of `list_resources`."""
-        return self.pages("resources/list", "resources", timeout=timeout)
+        return self._items("resources/list", "resources", timeout)
 
     async def read_resource(
         self,
@@ -184,9 +184,7 @@ class Client(client.Client):
         self, *, timeout: float | None = None
     ) -> AsyncIterator[v2026_07_28.ResourceTemplate]:
         """Yield the items of every page of `list_resource_templates`."""
-        return self.pages(
-            "resources/templates/list", "resource_templates", timeout=timeout
-        )
+        return self._items("resources/templates/list", "resource_templates", timeout)
 
     async def discover(
         self,
@@ -264,7 +262,7 @@ class Client(client.Client):
         self, *, timeout: float | None = None
     ) -> AsyncIterator[v2025_11_25.Task]:
         """Yield the items of every page of `list_tasks`."""
-        return self.pages("tasks/list", "tasks", timeout=timeout)
+        return self._items("tasks/list", "tasks", timeout)
 
     async def get_task_payload(
         self,
@@ -313,11 +311,13 @@ class Client(client.Client):
         meta: Mapping[str, Any] | None = None,
     ) -> TaskHandle[v2026_07_28.CallToolResult]:
         """Start a tool, as a task if the server can, and return without waiting for it."""
-        return await self._start({"name": name, "arguments": arguments, "_meta": meta})
+        return await self._start_tool(
+            {"name": name, "arguments": arguments, "_meta": meta}
+        )
 
     def task(self, id: str) -> TaskHandle[v2026_07_28.CallToolResult]:
         """Find a task again, which may be from an earlier connection."""
-        return self._task(id)
+        return self._find_task(id)
 
     async def list_tools(
         self,
@@ -342,7 +342,7 @@ class Client(client.Client):
         self, *, timeout: float | None = None
     ) -> AsyncIterator[v2026_07_28.Tool]:
         """Yield the items of every page of `list_tools`."""
-        return self.pages("tools/list", "tools", timeout=timeout)
+        return self._items("tools/list", "tools", timeout)
 
     def on_elicit(
         self,
@@ -455,7 +455,8 @@ class Client(client.Client):
 
 
 class BlockingClient(blocking.BlockingClient):
-    client_class = Client
+    _client_class = Client
+    _client: Client
 
     def complete(
         self,
@@ -552,7 +553,7 @@ class BlockingClient(blocking.BlockingClient):
         self, *, timeout: float | None = None
     ) -> Iterator[v2026_07_28.Prompt]:
         """Yield the items of every page of `list_prompts`."""
-        return self.pages("prompts/list", "prompts", timeout=timeout)
+        return self._items("prompts/list", "prompts", timeout)
 
     def list_resources(
         self,
@@ -577,7 +578,7 @@ class BlockingClient(blocking.BlockingClient):
         self, *, timeout: float | None = None
     ) -> Iterator[v2026_07_28.Resource]:
         """Yield the items of every page of `list_resources`."""
-        return self.pages("resources/list", "resources", timeout=timeout)
+        return self._items("resources/list", "resources", timeout)
 
     def read_resource(
         self,
@@ -621,9 +622,7 @@ class BlockingClient(blocking.BlockingClient):
         self, *, timeout: float | None = None
     ) -> Iterator[v2026_07_28.ResourceTemplate]:
         """Yield the items of every page of `list_resource_templates`."""
-        return self.pages(
-            "resources/templates/list", "resource_templates", timeout=timeout
-        )
+        return self._items("resources/templates/list", "resource_templates", timeout)
 
     def discover(
         self,
@@ -699,7 +698,7 @@ class BlockingClient(blocking.BlockingClient):
 
     def iter_tasks(self, *, timeout: float | None = None) -> Iterator[v2025_11_25.Task]:
         """Yield the items of every page of `list_tasks`."""
-        return self.pages("tasks/list", "tasks", timeout=timeout)
+        return self._items("tasks/list", "tasks", timeout)
 
     def get_task_payload(
         self,
@@ -748,11 +747,16 @@ class BlockingClient(blocking.BlockingClient):
         meta: Mapping[str, Any] | None = None,
     ) -> BlockingTaskHandle[v2026_07_28.CallToolResult]:
         """Start a tool, as a task if the server can, and return without waiting for it."""
-        return self._start({"name": name, "arguments": arguments, "_meta": meta})
+        handle = self._wait(
+            lambda: self._client._start_tool(
+                {"name": name, "arguments": arguments, "_meta": meta}
+            )
+        )
+        return BlockingTaskHandle(handle, self._wait)
 
     def task(self, id: str) -> BlockingTaskHandle[v2026_07_28.CallToolResult]:
         """Find a task again, which may be from an earlier connection."""
-        return self._task(id)
+        return BlockingTaskHandle(self._client._find_task(id), self._wait)
 
     def list_tools(
         self,
@@ -775,7 +779,7 @@ class BlockingClient(blocking.BlockingClient):
 
     def iter_tools(self, *, timeout: float | None = None) -> Iterator[v2026_07_28.Tool]:
         """Yield the items of every page of `list_tools`."""
-        return self.pages("tools/list", "tools", timeout=timeout)
+        return self._items("tools/list", "tools", timeout)
 
     def on_elicit(
         self,

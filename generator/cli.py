@@ -10,6 +10,7 @@ from . import __version__
 from .commands.target import Access, reach, target_options
 from .console import screen_streams
 from .errors import ToolError
+from .parts import PARTS
 from .reporting import report_options
 from .text import printable
 
@@ -83,9 +84,16 @@ def main() -> None:
     help="The package's own folder.  [default: mcp_bindings]",
 )
 @click.option(
+    "--only",
+    multiple=True,
+    metavar="PART...",
+    help=f"Write only these parts and what they need: {', '.join(PARTS)}.  [default: all]",
+)
+@click.argument("more_parts", nargs=-1, metavar="")
+@click.option(
     "--models-only/--no-models-only",
     default=None,
-    help="Leave out sessions and transports.",
+    help="Leave out every part: write only models, tables and the codec.",
 )
 @click.option(
     "--check", is_flag=True, help="Write nothing; exit 1 with a diff on drift."
@@ -97,6 +105,8 @@ def build(
     extensions: tuple[str, ...],
     api: str | None,
     out: Path | None,
+    only: tuple[str, ...],
+    more_parts: tuple[str, ...],
     models_only: bool | None,
     check: bool,
     force: bool,
@@ -109,16 +119,21 @@ def build(
       mcpgen build                          every revision, in ./mcp_bindings
       mcpgen build --revision 2025-11-25 --out src/app/mcp
       mcpgen build --api 2025-11-25         speak them all, code against one
+      mcpgen build --only client http       just what an HTTP client needs
       mcpgen build --revision 2027-06-01=upstream:draft
       mcpgen build --check                  in CI
 
     The options can stand in [tool.mcpgen] of pyproject.toml, as revisions, extensions,
-    api, out and models-only.
+    api, out, only and models-only.
     """
     from .commands import build as command
     from .options import choose_options
 
-    options = choose_options(revisions, extensions, api, out, models_only)
+    # click has no option that takes several words, so the rest come as arguments.
+    if more_parts and not only:
+        raise click.UsageError(f"Got unexpected extra argument ({more_parts[0]})")
+    only += more_parts
+    options = choose_options(revisions, extensions, api, out, models_only, only)
     if not check:
         command.build(options, say, force=force, refresh=refresh)
     elif not command.check(options, say, refresh=refresh):

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable
 
-from .exports import EXPORTS
+from .parts import TOP_LEVEL_NAMES
 from .shapes import Array, Object, walk
 
 MODEL_ATTRIBUTES = frozenset("""
@@ -22,10 +22,10 @@ PACKAGE_NAMES = frozenset("""
     AnyError AnyResult CATALOG CODEC Callable Callback Codec EXTENSION Envelopes
     ExactLiteral Extension Field Final FromEnvelope Handler IDENTIFIER Integer Json
     Literal METHODS Mapping Message Method MostSpecific Number Optional REVISION
-    REVISIONS ReadAsFirst TypeAlias TypeAliasType Union bool decode dict encode list
+    REVISIONS ReadAsFirst TYPE_CHECKING TypeAlias TypeAliasType Union bool decode dict encode list
     models needs_one_of raised_to str typing
 """.split())
-PACKAGE_NAMES |= frozenset(" ".join(EXPORTS.values()).split())
+PACKAGE_NAMES |= TOP_LEVEL_NAMES
 """What a definition may not be called: the names that a package uses itself."""
 
 _WORD_BOUNDARY = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")

@@ -7,13 +7,16 @@ from typing import Any
 from . import bundled
 from .errors import ToolError
 from .files import read_toml
+from .parts import PARTS, with_their_needs
 from .sources import Request
+from .text import listed
 
 _SETTINGS = {
     "revisions": (list, "a list of strings"),
     "extensions": (list, "a list of strings"),
     "api": (str, "a string"),
     "out": (str, "a string"),
+    "only": (list, "a list of strings"),
     "models-only": (bool, "true or false"),
 }
 
@@ -25,7 +28,8 @@ class Options:
     extensions: list[Request]
     api: str
     out: Path
-    models_only: bool
+    parts: frozenset[str]
+    """What the package holds besides its models."""
 
     @property
     def requests(self) -> dict[str, Request]:
@@ -40,6 +44,7 @@ def choose_options(
     api: str | None,
     out: Path | None,
     models_only: bool | None,
+    only: tuple[str, ...],
 ) -> Options:
     """Fill in what the command line left open, from the project and the defaults."""
     root, settings = _project_settings()
@@ -58,10 +63,24 @@ def choose_options(
     if not added:
         stated = settings.get("extensions", [])
         added = [_anchored(Request(None, text), root) for text in stated]
-    if models_only is None:
-        models_only = bool(settings.get("models-only"))
+    parts = _choose_parts(models_only, only, settings)
     out = out or root / settings.get("out", "mcp_bindings")
-    return Options(by_date, added, api, out, models_only)
+    return Options(by_date, added, api, out, parts)
+
+
+def _choose_parts(
+    models_only: bool | None, only: tuple[str, ...], settings: dict[str, Any]
+) -> frozenset[str]:
+    if not (models_only or only):
+        only = settings.get("only", ())
+        if models_only is None:
+            models_only = settings.get("models-only")
+    names = " ".join(only).replace(",", " ").split()
+    if unknown := [name for name in names if name not in PARTS]:
+        raise ToolError(f"there is no part {unknown[0]}: --only takes {listed(PARTS)}")
+    if models_only and only:
+        raise ToolError("--models-only leaves out every part, so it takes no --only")
+    return frozenset() if models_only else with_their_needs(names or PARTS)
 
 
 def _anchored(request: Request, root: Path) -> Request:
@@ -71,14 +90,13 @@ def _anchored(request: Request, root: Path) -> Request:
 
 
 def _project_settings() -> tuple[Path, dict[str, Any]]:
-    """Return `[tool.mcpgen]` of the nearest pyproject.toml, and that file's folder."""
+    """Return the folder of the nearest pyproject.toml with `[tool.mcpgen]`, and that table."""
     for height in range(len(Path.cwd().parts)):
         path = Path(*[".."] * height, "pyproject.toml")
         if path.is_file():
             tool = read_toml(path).get("tool")
             if isinstance(tool, dict) and "mcpgen" in tool:
                 return path.parent, _checked(tool["mcpgen"], f"{path}: [tool.mcpgen]")
-            break
     return Path(), {}
 
 

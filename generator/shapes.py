@@ -88,6 +88,8 @@ class Object(Shape):
     """The shape of members that are not declared. NOTHING closes the object."""
     needs_one_of: tuple[tuple[str, ...], ...] = ()
     """Groups of optional members, of each of which at least one must be present."""
+    invites_more: bool = field(default=False, compare=False)
+    """Whether `additionalProperties` is spelled out, which changes no verdict."""
 
     @property
     def required(self) -> list[str]:

@@ -1,5 +1,6 @@
 """The revisions of one package, each loaded when it is first needed."""
 
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from importlib import import_module
@@ -13,6 +14,16 @@ if TYPE_CHECKING:
 def module_name(revision: str) -> str:
     """Return the name of a revision's subpackage: `v2025_11_25`."""
     return "v" + revision.replace("-", "_")
+
+
+def left_out(what: str, flag: str) -> ImportError:
+    """Return the error for something from a part that the build left out."""
+    text = f"{what} is not in this package: build it again with {flag} added."
+    return ImportError(text)
+
+
+def _by_name(groups: Mapping[str, str]) -> dict[str, str]:
+    return {name: key for key, names in groups.items() for name in names.split()}
 
 
 class Catalog:
@@ -29,6 +40,7 @@ class Catalog:
         extended: Mapping[str, list[str]],
         extensions: list[str],
         exports: Mapping[str, str],
+        left_out: Mapping[str, str],
     ) -> None:
         self.package = package
         self.api = api
@@ -42,9 +54,7 @@ class Catalog:
         self.extended = extended
         """For each revision, the methods of its extensions."""
         self._extensions = extensions
-        self._exports = {
-            n: module for module, names in exports.items() for n in names.split()
-        }
+        self._exports, self._left_out = _by_name(exports), _by_name(left_out)
         self.module = cache(self.load)
         self.codec: Callable[[str], Codec[Any]] = cache(lambda r: self.module(r).CODEC)
 
@@ -64,23 +74,30 @@ class Catalog:
         if name in self._extensions:
             return import_module(f"{self.package}.{name}")
         if name == "__all__":
-            return [name for name in self.attributes() if not name.startswith("_")]
+            return self._public_names()
+        if name in self._left_out:
+            error = left_out(name, self._left_out[name])
+            # `hasattr` needs an AttributeError, but `from ... import` would hide its text.
+            is_import = sys._getframe(1).f_globals["__name__"].startswith("importlib")
+            raise error if is_import else AttributeError(*error.args)
         if name in self._exports:
-            value = getattr(
-                import_module(f"{self.package}.{self._exports[name]}"), name
-            )
+            module = import_module(f"{self.package}.{self._exports[name]}")
         # Tools probe modules for underscored names, and that must load nothing.
-        elif not name.startswith("_") and hasattr(self.module(self.api), name):
-            value = getattr(self.module(self.api), name)
+        elif not name.startswith("_") and name in self.module(self.api).__all__:
+            module = self.module(self.api)
         else:
             raise AttributeError(f"module {self.package!r} has no attribute {name!r}")
-        setattr(import_module(self.package), name, value)
+        setattr(import_module(self.package), name, value := getattr(module, name))
         return value
 
     def attributes(self) -> list[str]:
-        """List the package's top-level names."""
-        api = [name for name in vars(self.module(self.api)) if not name.startswith("_")]
-        return sorted({*vars(import_module(self.package)), *self._exports, *api})
+        """List the package's top-level names, with its subpackages."""
+        subpackages = [*map(module_name, self.handshakes), *self._extensions]
+        return sorted([*self._public_names(), *subpackages])
+
+    def _public_names(self) -> list[str]:
+        models = self.module(self.api).__all__
+        return sorted(["CATALOG", "REVISIONS", *self._exports, *models])
 
     def eras(self, revisions: list[str]) -> tuple[list[str], list[str]]:
         """Split revisions into those with a handshake, and the stateless ones."""

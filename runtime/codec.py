@@ -9,6 +9,7 @@ from pydantic import TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
 
 from . import jsontext
+from .envelope import check_envelope, readable_id
 from .error_messages import explain, explain_not_json
 from .errors import (
     INVALID_PARAMS,
@@ -18,8 +19,8 @@ from .errors import (
     quote,
 )
 from .fields import STOP_EARLY, NotJson
-from .methods import OTHER_SIDE, Envelopes, Method, Side
-from .model import Model, dump, validator_of
+from .methods import INITIALIZE, OTHER_SIDE, Envelopes, Method, Side
+from .model import Model, dump_checked, validator_of
 
 Decoded = TypeVar("Decoded")
 Answers: TypeAlias = str | Mapping[Any, str] | None
@@ -27,18 +28,6 @@ Answers: TypeAlias = str | Mapping[Any, str] | None
 _METHOD = re.compile(rb'"method": ?+"([^"]*+)')
 _PAYLOAD = re.compile(r"(params|result)\b")
 _SHORT = 2048
-
-
-def as_id(value: Any) -> str | int | None:
-    """Return `value` as a request's id or a progress token, if it is valid as one."""
-    if type(value) is int or type(value) is str:
-        return value
-    return int(value) if type(value) is float and value.is_integer() else None
-
-
-def readable_id(message: Any) -> str | int | None:
-    """Return the id of a message given as JSON data, if it has a valid one."""
-    return as_id(message.get("id")) if isinstance(message, dict) else None
 
 
 class Codec(Generic[Decoded]):
@@ -117,14 +106,11 @@ class Codec(Generic[Decoded]):
 
     def read(self, data: Any, sender: Side, answers: Answers = None) -> Any:
         """Type one message that is already JSON data. Raises as `decode` does."""
+        kind = check_envelope(data)
         try:
-            if not isinstance(data, dict):
-                raise ProtocolError(INVALID_REQUEST, "A message must be an object.")
-            if data.get("jsonrpc") != "2.0":
-                raise ProtocolError(INVALID_REQUEST, 'jsonrpc must be "2.0".')
-            if "method" in data:
-                return self._read_call(data, sender)
-            return self._read_response(data, sender, answers)
+            if kind == "response":
+                return self._read_response(data, sender, answers)
+            return self.read_call(data, sender)
         except ProtocolError as error:
             error.id = readable_id(data)
             raise
@@ -148,13 +134,9 @@ class Codec(Generic[Decoded]):
         text = f"The method {quote(method)} {fault} in {self.revision}."
         raise ProtocolError(METHOD_NOT_FOUND, text)
 
-    def _read_call(self, data: dict[str, Any], sender: Side) -> Any:
-        method = data["method"]
-        if not isinstance(method, str):
-            raise ProtocolError(INVALID_REQUEST, "method must be a string.")
-        has_id = "id" in data
-        if has_id and as_id(data["id"]) is None:
-            raise ProtocolError(INVALID_REQUEST, "id must be a string or an integer.")
+    def read_call(self, data: dict[str, Any], sender: Side) -> Any:
+        """Type a request or notification whose envelope has been checked."""
+        method, has_id = data["method"], "id" in data
         row = self.row(method, sender)
         if has_id != (row.kind == "request"):
             fault = "id is not allowed" if has_id else "id is missing"
@@ -164,9 +146,6 @@ class Codec(Generic[Decoded]):
     def _read_response(
         self, data: dict[str, Any], sender: Side, answers: Answers
     ) -> Any:
-        if ("result" in data) == ("error" in data):
-            text = "A message must have a method, or exactly one of result and error."
-            raise ProtocolError(INVALID_REQUEST, text)
         if "error" in data:
             return validate(self.envelopes.error, data, "error response")
         if answers is not None and not isinstance(answers, str):
@@ -198,7 +177,7 @@ class Codec(Generic[Decoded]):
             fault = f"is not allowed in {self.revision}"
         elif not batch:
             fault = "must not be empty"
-        elif "initialize" in methods:
+        elif INITIALIZE in methods:
             fault = "must not hold initialize"
         elif 0 < methods.count(None) < len(methods):
             fault = "must not mix responses with requests or notifications"
@@ -226,7 +205,7 @@ class Codec(Generic[Decoded]):
             raise ValueError(f"A {type(message).__name__} needs {wanted} to be sent.")
         if kind == "notification" and "id" in (single.model_extra or ()):
             raise ValueError(f"A {type(message).__name__} cannot have an id.")
-        return dump(single, warnings="error")
+        return dump_checked(single)
 
     def _inherited_kind(self, model: type) -> str:
         for base in model.__mro__:

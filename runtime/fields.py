@@ -17,6 +17,7 @@ from pydantic import (
 )
 from pydantic_core import CoreSchema, core_schema
 
+from .errors import McpError
 from .jsontext import NESTING_LIMIT, check_finite
 
 JSON_DEMAND = f"hold only finite numbers, at most {NESTING_LIMIT} levels deep"
@@ -28,7 +29,7 @@ _STRICT_INT = core_schema.int_schema(strict=True)
 _FINITE_FLOAT = core_schema.float_schema(strict=True, allow_inf_nan=False)
 
 
-class NotJson(Exception):
+class NotJson(McpError):
     """Ends a validation, which would go on to gather an error for each unknown member."""
 
     def __init__(self, value: Any) -> None:
@@ -114,6 +115,14 @@ def stop_at_first_fault(
     for child in inner:
         if isinstance(child, dict):
             stop_at_first_fault(child, handler, seen)
+
+
+def with_one_unknown(names: set[str], value: Any) -> Any:
+    """Leave a closed object one unknown member to refuse, as each would make an error."""
+    if type(value) is not dict or len(value) <= len(names):
+        return value
+    unknown = next(key for key in value if key not in names)
+    return {key: value[key] for key in (*names, unknown) if key in value}
 
 
 def _demands(arm: Any) -> tuple[int, int]:

@@ -31,7 +31,6 @@ _WINDOW = 1 << 13
 _MOST_BRACKETS = 2000
 _N, _I = b"NI"
 _ARRAYS = (list, tuple, set, frozenset)
-_ALWAYS_FINITE = frozenset({str, int, bool, type(None)})
 _to_python = SchemaSerializer(core_schema.any_schema()).to_python
 
 
@@ -96,17 +95,27 @@ def check_finite(values: Iterable[Any], depth: int = NESTING_LIMIT) -> None:
         raise ValueError("JSON cannot carry endless nesting.")
     for value in values:
         kind = type(value)
-        if kind in _ALWAYS_FINITE:
+        if kind is str or kind is int:
             continue
-        if kind is not float and kind is not dict and kind is not list:
-            value = _to_python(value, warnings=False)  # opens models and dataclasses
-        if isinstance(value, float):
+        if kind is dict:
+            check_finite(value.values(), depth - 1)
+        elif kind is list:
+            check_finite(value, depth - 1)
+        elif kind is float:
             if not isfinite(value):
                 raise ValueError("JSON cannot carry NaN or an infinity.")
-        elif isinstance(value, dict):
-            check_finite(value.values(), depth - 1)
-        elif isinstance(value, _ARRAYS):
-            check_finite(value, depth - 1)
+        elif value is not None and kind is not bool:
+            check_finite(_contents(value), depth - 1)
+
+
+def _contents(value: Any) -> Iterable[Any]:
+    """Return the values in anything else that pydantic can write, such as a model."""
+    plain = _to_python(value, warnings=False)
+    if isinstance(plain, dict):
+        return plain.values()
+    if isinstance(plain, float):
+        return [float(plain)]
+    return plain if isinstance(plain, _ARRAYS) else ()
 
 
 def write_mended(value: Any, indent: int | None = None) -> str:

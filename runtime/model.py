@@ -33,7 +33,7 @@ from pydantic_core import (
 )
 
 from . import jsontext
-from .fields import MISSING, Json, is_constant, stop_at_first_fault
+from .fields import MISSING, Json, is_constant, stop_at_first_fault, with_one_unknown
 
 _is_none = partial(operator.is_, None)
 _SCALARS = (str, int, float, bool, type(None), Any, MISSING)
@@ -217,7 +217,7 @@ class Model(_Base):
                 stop_at_first_fault(node["extras_schema"], handler)
             if cls.model_config["extra"] == "forbid" and parent["type"] == "model":
                 parent["schema"] = core_schema.no_info_before_validator_function(
-                    partial(_with_one_unknown, cls), node
+                    partial(with_one_unknown, {*_field_names(cls)}), node
                 )
         return schema
 
@@ -252,7 +252,7 @@ class Model(_Base):
 
     def model_dump_json(self, **options: Any) -> str:
         """Write the model as wire text. Raises ValueError if it is no longer valid."""
-        return dump(self, **{"warnings": "error"} | options).decode()
+        return dump_checked(self, **options).decode()
 
 
 def _apply_wire_rules(field: FieldInfo, member: dict[str, Any]) -> None:
@@ -267,13 +267,14 @@ def _apply_wire_rules(field: FieldInfo, member: dict[str, Any]) -> None:
         member.setdefault("serialization_exclude_if", _is_none)
 
 
-def _with_one_unknown(model: type[Model], data: Any) -> Any:
-    """Leave a closed model one unknown member to refuse, however many `data` has."""
-    names = _field_names(model)
-    if type(data) is not dict or len(data) <= len(names):
-        return data
-    unknown = next(key for key in data if key not in names)
-    return {key: data[key] for key in (*names, unknown) if key in data}
+@cache
+def _seen_items(model: type[Model]) -> dict[str, set[type]]:
+    """For each field that may hold models, the types of item that it has taken."""
+    return {
+        name: set()
+        for name, field in model.model_fields.items()
+        if _can_nest(field.annotation)
+    }
 
 
 def _check_lists(model: Model) -> None:
@@ -281,17 +282,28 @@ def _check_lists(model: Model) -> None:
 
     pydantic would write None, or a model of the wrong class, without a warning.
     """
-    for name, value in model.__dict__.items():
+    for name, seen in _seen_items(type(model)).items():
+        value = model.__dict__[name]
         if type(value) is list:
-            validator_of(type(model)).validate_assignment(model.__copy__(), name, value)
-        elif value is not None and Model in type(value).__mro__:
+            if not seen.issuperset(map(type, value)):
+                validator_of(type(model)).validate_assignment(copy(model), name, value)
+                seen.update(map(type, value))
+        elif type(type(value)) is _Metaclass:
             _check_lists(value)
 
 
+_Metaclass = type(Model)
+
+
+def dump_checked(model: Model, **options: Any) -> bytes:
+    """Like `dump`, for a model that the user's code has held. Raises ValueError."""
+    _check_lists(model)
+    options.setdefault("warnings", "error")
+    return dump(model, **options)
+
+
 def dump(model: Model, **options: Any) -> bytes:
-    """Write `model` as UTF-8 wire text. `warnings="error"` refuses bad edits in place."""
-    if options.get("warnings") == "error":
-        _check_lists(model)
+    """Write a valid model as UTF-8 wire text."""
     try:
         text = model.__pydantic_serializer__.to_json(model, **options)
     except (PydanticSerializationError, UnicodeEncodeError) as error:

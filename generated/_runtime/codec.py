@@ -10,7 +10,8 @@ from pydantic import TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
 
 from . import jsontext
-from .error_messages import explain
+from .envelope import check_envelope, readable_id
+from .error_messages import explain, explain_not_json
 from .errors import (
     INVALID_PARAMS,
     INVALID_REQUEST,
@@ -18,26 +19,16 @@ from .errors import (
     ProtocolError,
     quote,
 )
-from .methods import OTHER_SIDE, Envelopes, Method, Side
-from .model import Model, dump, validator_of
+from .fields import STOP_EARLY, NotJson
+from .methods import INITIALIZE, OTHER_SIDE, Envelopes, Method, Side
+from .model import Model, dump_checked, validator_of
 
 Decoded = TypeVar("Decoded")
 Answers: TypeAlias = str | Mapping[Any, str] | None
 
 _METHOD = re.compile(rb'"method": ?+"([^"]*+)')
+_PAYLOAD = re.compile(r"(params|result)\b")
 _SHORT = 2048
-
-
-def as_id(value: Any) -> str | int | None:
-    """Return `value` as a request's id or a progress token, if it is valid as one."""
-    if type(value) is int or type(value) is str:
-        return value
-    return int(value) if type(value) is float and value.is_integer() else None
-
-
-def readable_id(message: Any) -> str | int | None:
-    """Return the id of a message given as JSON data, if it has a valid one."""
-    return as_id(message.get("id")) if isinstance(message, dict) else None
 
 
 class Codec(Generic[Decoded]):
@@ -95,7 +86,7 @@ class Codec(Generic[Decoded]):
                 members = message.__dict__
                 if members["id"] is not None and members["jsonrpc"]:
                     return message  # type: ignore[no-any-return]
-        except ValidationError:
+        except (ValidationError, NotJson):
             pass
         data = jsontext.parse(line)
         read = self._read_batch if isinstance(data, list) else self.read
@@ -106,21 +97,21 @@ class Codec(Generic[Decoded]):
         if answers.encode(errors="replace") not in self._requests[OTHER_SIDE[sender]]:
             return None
         read, result_type = _response_reader(self.methods[answers].results[0])
-        response = read(text)
+        response = read(text, context=STOP_EARLY)
         if vars(response["result"]).get("result_type") != result_type:
             return None
-        return validator_of(self.envelopes.result).validate_python(response)
+        if "method" in response or "error" in response:
+            return None
+        envelope = validator_of(self.envelopes.result)
+        return envelope.validate_python(response, context=STOP_EARLY)
 
     def read(self, data: Any, sender: Side, answers: Answers = None) -> Any:
         """Type one message that is already JSON data. Raises as `decode` does."""
+        kind = check_envelope(data)
         try:
-            if not isinstance(data, dict):
-                raise ProtocolError(INVALID_REQUEST, "A message must be an object.")
-            if data.get("jsonrpc") != "2.0":
-                raise ProtocolError(INVALID_REQUEST, 'jsonrpc must be "2.0".')
-            if "method" in data:
-                return self._read_call(data, sender)
-            return self._read_response(data, sender, answers)
+            if kind == "response":
+                return self._read_response(data, sender, answers)
+            return self.read_call(data, sender)
         except ProtocolError as error:
             error.id = readable_id(data)
             raise
@@ -144,13 +135,9 @@ class Codec(Generic[Decoded]):
         text = f"The method {quote(method)} {fault} in {self.revision}."
         raise ProtocolError(METHOD_NOT_FOUND, text)
 
-    def _read_call(self, data: dict[str, Any], sender: Side) -> Any:
-        method = data["method"]
-        if not isinstance(method, str):
-            raise ProtocolError(INVALID_REQUEST, "method must be a string.")
-        has_id = "id" in data
-        if has_id and as_id(data["id"]) is None:
-            raise ProtocolError(INVALID_REQUEST, "id must be a string or an integer.")
+    def read_call(self, data: dict[str, Any], sender: Side) -> Any:
+        """Type a request or notification whose envelope has been checked."""
+        method, has_id = data["method"], "id" in data
         row = self.row(method, sender)
         if has_id != (row.kind == "request"):
             fault = "id is not allowed" if has_id else "id is missing"
@@ -160,9 +147,6 @@ class Codec(Generic[Decoded]):
     def _read_response(
         self, data: dict[str, Any], sender: Side, answers: Answers
     ) -> Any:
-        if ("result" in data) == ("error" in data):
-            text = "A message must have a method, or exactly one of result and error."
-            raise ProtocolError(INVALID_REQUEST, text)
         if "error" in data:
             return validate(self.envelopes.error, data, "error response")
         if answers is not None and not isinstance(answers, str):
@@ -194,7 +178,7 @@ class Codec(Generic[Decoded]):
             fault = f"is not allowed in {self.revision}"
         elif not batch:
             fault = "must not be empty"
-        elif "initialize" in methods:
+        elif INITIALIZE in methods:
             fault = "must not hold initialize"
         elif 0 < methods.count(None) < len(methods):
             fault = "must not mix responses with requests or notifications"
@@ -222,7 +206,7 @@ class Codec(Generic[Decoded]):
             raise ValueError(f"A {type(message).__name__} needs {wanted} to be sent.")
         if kind == "notification" and "id" in (single.model_extra or ()):
             raise ValueError(f"A {type(message).__name__} cannot have an id.")
-        return dump(single, warnings="error")
+        return dump_checked(single)
 
     def _inherited_kind(self, model: type) -> str:
         for base in model.__mro__:
@@ -238,11 +222,11 @@ class Codec(Generic[Decoded]):
 
 
 @cache
-def _response_reader(result: type[Model]) -> tuple[Callable[[bytes], Any], str | None]:
-    """Return a reader of plain responses that hold `result`, and its resultType."""
+def _response_reader(result: type[Model]) -> tuple[Callable[..., Any], str | None]:
+    """Return a reader of responses that hold `result`, and its resultType."""
     members = {"jsonrpc": Any, "id": Any, "result": result}
     response = TypedDict("Response", members)  # type: ignore[misc]
-    adapter = TypeAdapter(with_config(extra="forbid")(response))
+    adapter = TypeAdapter(with_config(extra="allow")(response))
     tag = result.model_fields.get("result_type")
     return adapter.validator.validate_json, tag.default if tag else None
 
@@ -250,14 +234,15 @@ def _response_reader(result: type[Model]) -> tuple[Callable[[bytes], Any], str |
 def validate(model: type[Model], data: Any, subject: str, *root: str) -> Any:
     """Type `data`, which lies at the path `root`, or raise ProtocolError."""
     try:
-        return validator_of(model).validate_python(data)
+        return validator_of(model).validate_python(data, context=STOP_EARLY)
     except ValidationError as error:
-        member = (*root, *error.errors()[0]["loc"], None)[0]
-        code = INVALID_PARAMS if member in ("params", "result") else INVALID_REQUEST
         path, complaint = explain(error, data, *root)
-        fault = ProtocolError(code, f"Invalid {subject}: {path or 'it'} {complaint}.")
-        fault.path = path
-        raise fault from None
+    except NotJson as error:
+        path, complaint = explain_not_json(error, data, *root)
+    code = INVALID_PARAMS if _PAYLOAD.match(path) else INVALID_REQUEST
+    fault = ProtocolError(code, f"Invalid {subject}: {path or 'it'} {complaint}.")
+    fault.path = path
+    raise fault
 
 
 def read_result(row: Method, result: Any, method: str) -> Any:
@@ -296,8 +281,6 @@ def _result_models(
             return tagged.get(stated, ()) if isinstance(stated, str) else ()
         if tagged or len(models) == 1:
             return models[:1]
-        if result.keys() >= required[models[0]]:
-            return models
-        return sorted(models, key=lambda model: not result.keys() >= required[model])
+        return [m for m in models if result.keys() >= required[m]] or models[:1]
 
     return candidates

@@ -14,7 +14,11 @@ MISSING_CAPABILITY = -32021
 UNSUPPORTED_VERSION = -32022
 
 
-class ProtocolError(Exception):
+class McpError(Exception):
+    """The base of this package's exceptions. A timeout is Python's own TimeoutError."""
+
+
+class ProtocolError(McpError):
     """A message that breaks the protocol, with the JSON-RPC error that answers it."""
 
     path = ""
@@ -49,7 +53,7 @@ class InvalidReply(ProtocolError):
     """The peer's answer to a request breaks the protocol."""
 
 
-class TranslationError(Exception):
+class TranslationError(McpError):
     """A message has no faithful form in a revision."""
 
     def __init__(self, what: str, target: str, having: list[str]) -> None:
@@ -67,16 +71,19 @@ class TranslationError(Exception):
         )
 
 
-class NotNegotiated(Exception):
+class NotNegotiated(McpError):
     """The peer did not declare the capability that a message needs."""
 
 
-class ConnectionClosed(ConnectionError):
+class ConnectionClosed(McpError, ConnectionError):
     """The connection ended, or could not be made."""
 
 
 class HttpError(ConnectionClosed):
     """The server answered with an HTTP status, and no error of the protocol."""
+
+    retry_after: float | None = None
+    """The seconds that the server asked us to wait before we try again."""
 
     def __init__(self, status: int, server: str, detail: str = "") -> None:
         super().__init__(f"{server} answered with status {status}. {detail}".strip())
@@ -91,17 +98,8 @@ class AuthError(HttpError):
         self.status = 401
 
 
-class NegotiationError(Exception):
+class NegotiationError(McpError):
     """The two sides could not agree on a revision."""
-
-
-def missing(*path: str) -> ProtocolError:
-    """Return the error for a call that needs a capability of the client."""
-    required: dict[str, Any] = {}
-    for key in reversed(path):
-        required = {key: required}
-    text = f"This call needs the client capability {'.'.join(path)}."
-    return ProtocolError(MISSING_CAPABILITY, text, {"requiredCapabilities": required})
 
 
 def quote(value: object, longest: int = 80) -> str:

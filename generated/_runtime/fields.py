@@ -2,9 +2,9 @@
 """Field types that give JSON Schema's meaning where pydantic's own differs."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from itertools import groupby
-from math import isfinite
 from typing import Annotated, Any, Literal, TypeAlias, get_args, get_origin
 
 from pydantic import MISSING as MISSING
@@ -18,11 +18,23 @@ from pydantic import (
 )
 from pydantic_core import CoreSchema, core_schema
 
-from .jsontext import NESTING_LIMIT
+from .errors import McpError
+from .jsontext import NESTING_LIMIT, check_finite
+
+JSON_DEMAND = f"hold only finite numbers, at most {NESTING_LIMIT} levels deep"
+STOP_EARLY = object()
+"""As the `context` of a validation, makes the first bad `Json` value raise `NotJson`."""
 
 _AS_IT_IS = core_schema.simple_ser_schema("any")
 _STRICT_INT = core_schema.int_schema(strict=True)
 _FINITE_FLOAT = core_schema.float_schema(strict=True, allow_inf_nan=False)
+
+
+class NotJson(McpError):
+    """Ends a validation, which would go on to gather an error for each unknown member."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
 
 
 def _first_of(*choices: CoreSchema, must: str) -> GetPydanticSchema:
@@ -44,24 +56,12 @@ def _whole(number: float) -> int:
 
 
 def _finite_data(value: Any) -> Any:
-    _check_finite((value,), NESTING_LIMIT)
+    check_finite((value,))
     return value
 
 
-def _check_finite(values: Any, depth: int) -> None:
-    if depth < 0:
-        raise ValueError("too deep")
-    for value in values:
-        kind = type(value)
-        if kind is str:
-            continue
-        if kind is float:
-            if not isfinite(value):
-                raise ValueError("not finite")
-        elif kind is dict:
-            _check_finite(value.values(), depth - 1)
-        elif kind is list:
-            _check_finite(value, depth - 1)
+def _refuse_data(value: Any, info: core_schema.ValidationInfo) -> Any:
+    raise NotJson(value) if info.context is STOP_EARLY else ValueError("not JSON")
 
 
 Integer: TypeAlias = Annotated[
@@ -86,10 +86,44 @@ Json: TypeAlias = Annotated[
         core_schema.no_info_after_validator_function(
             _finite_data, core_schema.any_schema()
         ),
-        must=f"hold only finite numbers, at most {NESTING_LIMIT} levels deep",
+        core_schema.with_info_after_validator_function(
+            _refuse_data, core_schema.any_schema()
+        ),
+        must=JSON_DEMAND,
     ),
 ]
 """Any JSON value."""
+
+
+def stop_at_first_fault(
+    schema: Any, handler: GetCoreSchemaHandler, seen: frozenset[str] = frozenset()
+) -> None:
+    """Make each list and dict in a core schema, short of a model, stop at a bad item.
+
+    Otherwise pydantic gathers an error for every item, at hundreds of bytes each.
+    """
+    if schema["type"] == "model":
+        return
+    if schema["type"] in ("list", "dict"):
+        schema["fail_fast"] = True
+    inner = [schema.get(key) for key in ("schema", "items_schema", "values_schema")]
+    choices = schema.get("choices", ())
+    inner += choices.values() if isinstance(choices, dict) else choices
+    if (name := schema.get("schema_ref")) and name not in seen:
+        seen |= {name}
+        with suppress(LookupError):  # a model that contains itself is still unfinished
+            inner.append(handler.resolve_ref_schema(schema))
+    for child in inner:
+        if isinstance(child, dict):
+            stop_at_first_fault(child, handler, seen)
+
+
+def with_one_unknown(names: set[str], value: Any) -> Any:
+    """Leave a closed object one unknown member to refuse, as each would make an error."""
+    if type(value) is not dict or len(value) <= len(names):
+        return value
+    unknown = next(key for key in value if key not in names)
+    return {key: value[key] for key in (*names, unknown) if key in value}
 
 
 def _demands(arm: Any) -> tuple[int, int]:

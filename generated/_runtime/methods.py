@@ -9,6 +9,9 @@ from .model import Model
 Side: TypeAlias = Literal["client", "server"]
 OTHER_SIDE: dict[Side, Side] = {"client": "server", "server": "client"}
 
+INITIALIZE = "initialize"
+"""The one method that the codec must know, as no batch may hold it."""
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Method:

@@ -70,7 +70,10 @@ async def task_status(
     meta: Mapping[str, Any] | None = None,
 ) -> None:
     """Tells a listening client that a task has changed."""
-    await EXTENSION.notify(
+    from .._runtime.server import extensions as _extensions
+
+    await _extensions.notify(
+        EXTENSION,
         context,
         "notifications/tasks",
         params.model_dump(mode="json") | ({"_meta": meta} if meta else {}),
@@ -81,7 +84,9 @@ def on_task_status(
     client: Client | BlockingClient,
 ) -> Callable[[Callback[models.TaskStatusNotificationParams, object]], object]:
     """Tells a listening client that a task has changed."""
-    return EXTENSION.hear(client, "notifications/tasks")
+    from .._runtime.client import extensions as _extensions
+
+    return _extensions.register(EXTENSION, client, "notifications/tasks")
 
 
 async def cancel_task(
@@ -92,8 +97,14 @@ async def cancel_task(
     timeout: float | None = None,
 ) -> models.CancelTaskResult:
     """Asks for a task to be stopped."""
-    result: models.CancelTaskResult = await EXTENSION.send(
-        client, "tasks/cancel", {"taskId": task_id, "_meta": meta}, timeout
+    from .._runtime.client import extensions as _extensions
+
+    result: models.CancelTaskResult = await _extensions.send(
+        EXTENSION,
+        client._session,
+        "tasks/cancel",
+        {"taskId": task_id, "_meta": meta},
+        timeout,
     )
     return result
 
@@ -106,9 +117,15 @@ def cancel_task_blocking(
     timeout: float | None = None,
 ) -> models.CancelTaskResult:
     """Asks for a task to be stopped."""
-    result: models.CancelTaskResult = client.run(
-        lambda inner: EXTENSION.send(
-            inner, "tasks/cancel", {"taskId": task_id, "_meta": meta}, timeout
+    from .._runtime.client import extensions as _extensions
+
+    result: models.CancelTaskResult = client._wait(
+        lambda: _extensions.send(
+            EXTENSION,
+            client._client._session,
+            "tasks/cancel",
+            {"taskId": task_id, "_meta": meta},
+            timeout,
         )
     )
     return result
@@ -120,7 +137,9 @@ def on_cancel_task(
     [Handler[models.CancelTaskRequestParams, models.CancelTaskResult]], object
 ]:
     """Asks for a task to be stopped."""
-    return EXTENSION.handle(server, "tasks/cancel")
+    from .._runtime.server import extensions as _extensions
+
+    return _extensions.register(EXTENSION, server, "tasks/cancel")
 
 
 async def get_task(
@@ -137,14 +156,20 @@ async def get_task(
     | models.GetTaskResultCancelled
 ):
     """Asks how a task stands."""
+    from .._runtime.client import extensions as _extensions
+
     result: (
         models.GetTaskResultWorking
         | models.GetTaskResultInputRequired
         | models.GetTaskResultCompleted
         | models.GetTaskResultFailed
         | models.GetTaskResultCancelled
-    ) = await EXTENSION.send(
-        client, "tasks/get", {"taskId": task_id, "_meta": meta}, timeout
+    ) = await _extensions.send(
+        EXTENSION,
+        client._session,
+        "tasks/get",
+        {"taskId": task_id, "_meta": meta},
+        timeout,
     )
     return result
 
@@ -163,15 +188,21 @@ def get_task_blocking(
     | models.GetTaskResultCancelled
 ):
     """Asks how a task stands."""
+    from .._runtime.client import extensions as _extensions
+
     result: (
         models.GetTaskResultWorking
         | models.GetTaskResultInputRequired
         | models.GetTaskResultCompleted
         | models.GetTaskResultFailed
         | models.GetTaskResultCancelled
-    ) = client.run(
-        lambda inner: EXTENSION.send(
-            inner, "tasks/get", {"taskId": task_id, "_meta": meta}, timeout
+    ) = client._wait(
+        lambda: _extensions.send(
+            EXTENSION,
+            client._client._session,
+            "tasks/get",
+            {"taskId": task_id, "_meta": meta},
+            timeout,
         )
     )
     return result
@@ -193,7 +224,9 @@ def on_get_task(
     object,
 ]:
     """Asks how a task stands."""
-    return EXTENSION.handle(server, "tasks/get")
+    from .._runtime.server import extensions as _extensions
+
+    return _extensions.register(EXTENSION, server, "tasks/get")
 
 
 async def update_task(
@@ -205,8 +238,11 @@ async def update_task(
     timeout: float | None = None,
 ) -> models.UpdateTaskResult:
     """Answers some or all of a task's questions."""
-    result: models.UpdateTaskResult = await EXTENSION.send(
-        client,
+    from .._runtime.client import extensions as _extensions
+
+    result: models.UpdateTaskResult = await _extensions.send(
+        EXTENSION,
+        client._session,
         "tasks/update",
         {"taskId": task_id, "inputResponses": input_responses, "_meta": meta},
         timeout,
@@ -223,9 +259,12 @@ def update_task_blocking(
     timeout: float | None = None,
 ) -> models.UpdateTaskResult:
     """Answers some or all of a task's questions."""
-    result: models.UpdateTaskResult = client.run(
-        lambda inner: EXTENSION.send(
-            inner,
+    from .._runtime.client import extensions as _extensions
+
+    result: models.UpdateTaskResult = client._wait(
+        lambda: _extensions.send(
+            EXTENSION,
+            client._client._session,
             "tasks/update",
             {"taskId": task_id, "inputResponses": input_responses, "_meta": meta},
             timeout,
@@ -240,4 +279,6 @@ def on_update_task(
     [Handler[models.UpdateTaskRequestParams, models.UpdateTaskResult]], object
 ]:
     """Answers some or all of a task's questions."""
-    return EXTENSION.handle(server, "tasks/update")
+    from .._runtime.server import extensions as _extensions
+
+    return _extensions.register(EXTENSION, server, "tasks/update")

@@ -87,7 +87,7 @@ from ..v2026_07_28.models import (
 )
 
 
-class TasksExtensionCapability(Model, extra="forbid"):
+class TasksExtensionCapability(Model, extra="forbid", fields_only=True):
     """The extension's settings, of which there are none."""
 
 
@@ -102,7 +102,7 @@ TaskTtlMs: TypeAlias = Annotated[
 ]
 
 
-class Task(Model):
+class Task(Model, fields_only=True):
     """Work that goes on after its request was answered."""
 
     task_id: str
@@ -121,7 +121,7 @@ class Task(Model):
     """How long to wait between polls."""
 
 
-class WorkingTask(Model):
+class WorkingTask(Model, fields_only=True):
     """A task that is running."""
 
     task_id: str
@@ -140,7 +140,7 @@ class WorkingTask(Model):
     """How long to wait between polls."""
 
 
-class InputRequiredTask(Model):
+class InputRequiredTask(Model, fields_only=True):
     """A task that waits for the client's answers."""
 
     task_id: str
@@ -160,7 +160,7 @@ class InputRequiredTask(Model):
     input_requests: InputRequests
 
 
-class CompletedTask(Model):
+class CompletedTask(Model, fields_only=True):
     """A task that has a result, even one with `isError`."""
 
     task_id: str
@@ -180,7 +180,7 @@ class CompletedTask(Model):
     result: dict[str, Json]
 
 
-class FailedTask(Model):
+class FailedTask(Model, fields_only=True):
     """A task that ended in a JSON-RPC error."""
 
     task_id: str
@@ -200,7 +200,7 @@ class FailedTask(Model):
     error: Error
 
 
-class CancelledTask(Model):
+class CancelledTask(Model, fields_only=True):
     """A task that was stopped."""
 
     task_id: str
@@ -226,7 +226,7 @@ DetailedTask: TypeAlias = Annotated[
 """A task with what belongs to its status."""
 
 
-class CreateTaskResult(Model):
+class CreateTaskResult(Model, fields_only=True):
     """The answer to a tool call that goes on as a task."""
 
     result_type: Literal["task"] = "task"
@@ -248,13 +248,13 @@ class CreateTaskResult(Model):
     """How long to wait between polls."""
 
 
-class GetTaskRequestParams(Model):
+class GetTaskRequestParams(Model, fields_only=True):
     """Which task is meant."""
 
     task_id: str
 
 
-class GetTaskRequest(Model):
+class GetTaskRequest(Model, fields_only=True):
     """Asks how a task stands."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -264,7 +264,7 @@ class GetTaskRequest(Model):
     """Which task is meant."""
 
 
-class GetTaskResultWorking(Model):
+class GetTaskResultWorking(Model, fields_only=True):
     """A task that is running."""
 
     result_type: Literal["complete"] = "complete"
@@ -286,7 +286,7 @@ class GetTaskResultWorking(Model):
     """How long to wait between polls."""
 
 
-class GetTaskResultInputRequired(Model):
+class GetTaskResultInputRequired(Model, fields_only=True):
     """A task that waits for the client's answers."""
 
     result_type: Literal["complete"] = "complete"
@@ -309,7 +309,7 @@ class GetTaskResultInputRequired(Model):
     input_requests: InputRequests
 
 
-class GetTaskResultCompleted(Model):
+class GetTaskResultCompleted(Model, fields_only=True):
     """A task that has a result, even one with `isError`."""
 
     result_type: Literal["complete"] = "complete"
@@ -332,7 +332,7 @@ class GetTaskResultCompleted(Model):
     result: dict[str, Json]
 
 
-class GetTaskResultFailed(Model):
+class GetTaskResultFailed(Model, fields_only=True):
     """A task that ended in a JSON-RPC error."""
 
     result_type: Literal["complete"] = "complete"
@@ -355,7 +355,7 @@ class GetTaskResultFailed(Model):
     error: Error
 
 
-class GetTaskResultCancelled(Model):
+class GetTaskResultCancelled(Model, fields_only=True):
     """A task that was stopped."""
 
     result_type: Literal["complete"] = "complete"
@@ -388,14 +388,14 @@ GetTaskResult: TypeAlias = Annotated[
 """How a task stands, with its outcome if it has one."""
 
 
-class UpdateTaskRequestParams(Model):
+class UpdateTaskRequestParams(Model, fields_only=True):
     """Which task is meant."""
 
     task_id: str
     input_responses: InputResponses
 
 
-class UpdateTaskRequest(Model):
+class UpdateTaskRequest(Model, fields_only=True):
     """Answers some or all of a task's questions."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -405,7 +405,7 @@ class UpdateTaskRequest(Model):
     """Which task is meant."""
 
 
-class UpdateTaskResult(Model):
+class UpdateTaskResult(Model, fields_only=True):
     """Says that the answers arrived."""
 
     result_type: Literal["complete"] = "complete"
@@ -413,13 +413,13 @@ class UpdateTaskResult(Model):
     meta: Annotated[ResultMetaObject | None, Field(alias="_meta")] = None
 
 
-class CancelTaskRequestParams(Model):
+class CancelTaskRequestParams(Model, fields_only=True):
     """Which task is meant."""
 
     task_id: str
 
 
-class CancelTaskRequest(Model):
+class CancelTaskRequest(Model, fields_only=True):
     """Asks for a task to be stopped."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -429,7 +429,7 @@ class CancelTaskRequest(Model):
     """Which task is meant."""
 
 
-class CancelTaskResult(Model):
+class CancelTaskResult(Model, fields_only=True):
     """Says that the wish arrived; the task may still finish."""
 
     result_type: Literal["complete"] = "complete"
@@ -437,7 +437,7 @@ class CancelTaskResult(Model):
     meta: Annotated[ResultMetaObject | None, Field(alias="_meta")] = None
 
 
-class TaskStatusNotificationParamsWorking(Model):
+class TaskStatusNotificationParamsWorking(Model, fields_only=True):
     """A task that is running."""
 
     meta: Annotated[NotificationMetaObject | None, Field(alias="_meta")] = None
@@ -457,7 +457,7 @@ class TaskStatusNotificationParamsWorking(Model):
     """How long to wait between polls."""
 
 
-class TaskStatusNotificationParamsInputRequired(Model):
+class TaskStatusNotificationParamsInputRequired(Model, fields_only=True):
     """A task that waits for the client's answers."""
 
     meta: Annotated[NotificationMetaObject | None, Field(alias="_meta")] = None
@@ -478,7 +478,7 @@ class TaskStatusNotificationParamsInputRequired(Model):
     input_requests: InputRequests
 
 
-class TaskStatusNotificationParamsCompleted(Model):
+class TaskStatusNotificationParamsCompleted(Model, fields_only=True):
     """A task that has a result, even one with `isError`."""
 
     meta: Annotated[NotificationMetaObject | None, Field(alias="_meta")] = None
@@ -499,7 +499,7 @@ class TaskStatusNotificationParamsCompleted(Model):
     result: dict[str, Json]
 
 
-class TaskStatusNotificationParamsFailed(Model):
+class TaskStatusNotificationParamsFailed(Model, fields_only=True):
     """A task that ended in a JSON-RPC error."""
 
     meta: Annotated[NotificationMetaObject | None, Field(alias="_meta")] = None
@@ -520,7 +520,7 @@ class TaskStatusNotificationParamsFailed(Model):
     error: Error
 
 
-class TaskStatusNotificationParamsCancelled(Model):
+class TaskStatusNotificationParamsCancelled(Model, fields_only=True):
     """A task that was stopped."""
 
     meta: Annotated[NotificationMetaObject | None, Field(alias="_meta")] = None
@@ -551,7 +551,7 @@ TaskStatusNotificationParams: TypeAlias = Annotated[
 """How the task stands now."""
 
 
-class TaskStatusNotification(Model):
+class TaskStatusNotification(Model, fields_only=True):
     """Tells a listening client that a task has changed."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -559,13 +559,13 @@ class TaskStatusNotification(Model):
     params: TaskStatusNotificationParams
 
 
-class TaskSubscriptionNotifications(Model):
+class TaskSubscriptionNotifications(Model, fields_only=True):
     """The part of a subscription's filter that names tasks."""
 
     task_ids: list[str] | None = None
 
 
-class TaskSubscriptionAcknowledgedNotifications(Model):
+class TaskSubscriptionAcknowledgedNotifications(Model, fields_only=True):
     """The tasks that the server agreed to report on."""
 
     task_ids: list[str] | None = None

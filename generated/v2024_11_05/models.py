@@ -23,7 +23,7 @@ class NotificationParams(Model):
     meta: typing.Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class JSONRPCNotification(Model):
+class JSONRPCNotification(Model, fields_only=True):
     """The envelope of a one-way message, which gets no answer."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -32,7 +32,7 @@ class JSONRPCNotification(Model):
     """Parameters that any notification may carry."""
 
 
-class Error(Model):
+class Error(Model, fields_only=True):
     """What went wrong with a request."""
 
     code: Integer
@@ -47,7 +47,7 @@ RequestId: TypeAlias = str | Integer
 """Pairs a response with its request; chosen by the requester."""
 
 
-class Notification(Model):
+class Notification(Model, fields_only=True):
     """The method and parameters of any notification, without the envelope."""
 
     method: str
@@ -69,7 +69,7 @@ Cursor: TypeAlias = str
 """Marks a place in a paged list; only its issuer knows what it means."""
 
 
-class PaginatedResult(Model):
+class PaginatedResult(Model, fields_only=True):
     """The shape shared by results that hold one page of a list."""
 
     next_cursor: str | None = None
@@ -77,7 +77,7 @@ class PaginatedResult(Model):
     meta: typing.Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class InitializedNotification(Model):
+class InitializedNotification(Model, fields_only=True):
     """Tells the server that the handshake is over and normal traffic can start."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -87,7 +87,7 @@ class InitializedNotification(Model):
     """Parameters that any notification may carry."""
 
 
-class Implementation(Model):
+class Implementation(Model, fields_only=True):
     """Identifies the software behind a client or server."""
 
     name: str
@@ -151,7 +151,7 @@ class ServerCapabilities(Model):
     """Features outside the standard, each with its settings, by name."""
 
 
-class CancelledNotificationParams(Model):
+class CancelledNotificationParams(Model, fields_only=True):
     """Which request is withdrawn, and why."""
 
     request_id: RequestId
@@ -161,7 +161,7 @@ class CancelledNotificationParams(Model):
     meta: typing.Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class CancelledNotification(Model):
+class CancelledNotification(Model, fields_only=True):
     """Withdraws a request that the sender made earlier; either side may send it."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -175,7 +175,7 @@ ProgressToken: TypeAlias = str | Integer
 """Ties progress reports to a request; chosen by the requester."""
 
 
-class ProgressNotificationParams(Model):
+class ProgressNotificationParams(Model, fields_only=True):
     """One report on the progress of a request."""
 
     progress_token: ProgressToken
@@ -187,7 +187,7 @@ class ProgressNotificationParams(Model):
     meta: typing.Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class ProgressNotification(Model):
+class ProgressNotification(Model, fields_only=True):
     """Reports how far a running request has got; either side may send it."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -201,7 +201,7 @@ Role: TypeAlias = Literal["user", "assistant"]
 """A party to a conversation: the person or the model."""
 
 
-class Annotations(Model):
+class Annotations(Model, fields_only=True):
     """Hints about who an item is for and how much it matters."""
 
     audience: list[Role] | None = None
@@ -210,14 +210,14 @@ class Annotations(Model):
     """Importance, from 0 (can be left out) to 1 (essential)."""
 
 
-class Annotated(Model):
+class Annotated(Model, fields_only=True):
     """The shape shared by items that can carry annotations."""
 
     annotations: Annotations | None = None
     """Hints about who an item is for and how much it matters."""
 
 
-class TextContent(Model):
+class TextContent(Model, fields_only=True):
     """A block of text in a message or result."""
 
     type: Literal["text"] = "text"
@@ -226,7 +226,7 @@ class TextContent(Model):
     """Hints about who an item is for and how much it matters."""
 
 
-class ImageContent(Model):
+class ImageContent(Model, fields_only=True):
     """An image carried inside a message or result."""
 
     type: Literal["image"] = "image"
@@ -248,7 +248,7 @@ class ToolInputSchema(Model):
     """The names of the members that must be given."""
 
 
-class Tool(Model):
+class Tool(Model, fields_only=True):
     """A function that a server offers for a model to call."""
 
     name: str
@@ -258,7 +258,7 @@ class Tool(Model):
     """What the tool does, written so that a model can tell when to use it."""
 
 
-class ListToolsResult(Model):
+class ListToolsResult(Model, fields_only=True):
     """One page of the server's tools."""
 
     tools: list[Tool]
@@ -267,7 +267,7 @@ class ListToolsResult(Model):
     meta: typing.Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class ToolListChangedNotification(Model):
+class ToolListChangedNotification(Model, fields_only=True):
     """Tells the client that its copy of the tool list is out of date."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -279,7 +279,7 @@ class ToolListChangedNotification(Model):
     """Parameters that any notification may carry."""
 
 
-class Resource(Model):
+class Resource(Model, fields_only=True):
     """A piece of data that a server lets clients read by URI."""
 
     uri: str
@@ -293,7 +293,7 @@ class Resource(Model):
     """Hints about who an item is for and how much it matters."""
 
 
-class ResourceTemplate(Model):
+class ResourceTemplate(Model, fields_only=True):
     """A family of resources whose URIs follow one pattern."""
 
     uri_template: str
@@ -307,7 +307,7 @@ class ResourceTemplate(Model):
     """Hints about who an item is for and how much it matters."""
 
 
-class ResourceContents(Model):
+class ResourceContents(Model, fields_only=True):
     """The shape shared by text and binary resource contents."""
 
     uri: str
@@ -315,7 +315,7 @@ class ResourceContents(Model):
     mime_type: str | None = None
 
 
-class TextResourceContents(Model):
+class TextResourceContents(Model, fields_only=True):
     """The contents of a resource, as text."""
 
     uri: str
@@ -324,7 +324,7 @@ class TextResourceContents(Model):
     mime_type: str | None = None
 
 
-class BlobResourceContents(Model):
+class BlobResourceContents(Model, fields_only=True):
     """The contents of a resource, as binary data."""
 
     uri: str
@@ -334,7 +334,7 @@ class BlobResourceContents(Model):
     mime_type: str | None = None
 
 
-class ListResourcesResult(Model):
+class ListResourcesResult(Model, fields_only=True):
     """One page of the server's resources."""
 
     resources: list[Resource]
@@ -343,7 +343,7 @@ class ListResourcesResult(Model):
     meta: typing.Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class ListResourceTemplatesResult(Model):
+class ListResourceTemplatesResult(Model, fields_only=True):
     """One page of the server's resource templates."""
 
     resource_templates: list[ResourceTemplate]
@@ -352,7 +352,7 @@ class ListResourceTemplatesResult(Model):
     meta: typing.Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class ResourceUpdatedNotificationParams(Model):
+class ResourceUpdatedNotificationParams(Model, fields_only=True):
     """Which resource changed."""
 
     uri: str
@@ -360,7 +360,7 @@ class ResourceUpdatedNotificationParams(Model):
     meta: typing.Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class ResourceUpdatedNotification(Model):
+class ResourceUpdatedNotification(Model, fields_only=True):
     """Tells the client that a resource it watches has changed."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -372,7 +372,7 @@ class ResourceUpdatedNotification(Model):
     """Which resource changed."""
 
 
-class ResourceListChangedNotification(Model):
+class ResourceListChangedNotification(Model, fields_only=True):
     """Tells the client that its copy of the resource list is out of date."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -384,7 +384,7 @@ class ResourceListChangedNotification(Model):
     """Parameters that any notification may carry."""
 
 
-class PromptArgument(Model):
+class PromptArgument(Model, fields_only=True):
     """One blank in a prompt's template."""
 
     name: str
@@ -394,7 +394,7 @@ class PromptArgument(Model):
     """True if the prompt cannot be fetched without it."""
 
 
-class PromptListChangedNotification(Model):
+class PromptListChangedNotification(Model, fields_only=True):
     """Tells the client that its copy of the prompt list is out of date."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -406,14 +406,14 @@ class PromptListChangedNotification(Model):
     """Parameters that any notification may carry."""
 
 
-class PromptReference(Model):
+class PromptReference(Model, fields_only=True):
     """Names the prompt whose argument is being completed."""
 
     type: Literal["ref/prompt"] = "ref/prompt"
     name: str
 
 
-class ResourceReference(Model):
+class ResourceReference(Model, fields_only=True):
     """Names the resource template whose variable is being completed."""
 
     type: Literal["ref/resource"] = "ref/resource"
@@ -427,7 +427,7 @@ CompletionReference: TypeAlias = typing.Annotated[
 """The prompt or resource template that the argument belongs to."""
 
 
-class CompletionArgument(Model):
+class CompletionArgument(Model, fields_only=True):
     """The argument being typed."""
 
     name: str
@@ -435,7 +435,7 @@ class CompletionArgument(Model):
     """What has been typed so far."""
 
 
-class Completion(Model):
+class Completion(Model, fields_only=True):
     """Suggested values, and whether there are others."""
 
     values: typing.Annotated[list[str], Field(max_length=100)]
@@ -446,7 +446,7 @@ class Completion(Model):
     """True if some matches were left out of `values`."""
 
 
-class CompleteResult(Model):
+class CompleteResult(Model, fields_only=True):
     """The server's suggestions for an argument."""
 
     completion: Completion
@@ -460,7 +460,7 @@ LoggingLevel: TypeAlias = Literal[
 """A syslog severity, from `debug` (lowest) to `emergency` (highest)."""
 
 
-class LoggingMessageNotificationParams(Model):
+class LoggingMessageNotificationParams(Model, fields_only=True):
     """One log entry."""
 
     level: LoggingLevel
@@ -471,7 +471,7 @@ class LoggingMessageNotificationParams(Model):
     meta: typing.Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class LoggingMessageNotification(Model):
+class LoggingMessageNotification(Model, fields_only=True):
     """Delivers one of the server's log entries to the client."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -486,21 +486,21 @@ SamplingContent: TypeAlias = typing.Annotated[
 ]
 
 
-class SamplingMessage(Model):
+class SamplingMessage(Model, fields_only=True):
     """One turn of a conversation given to the client's model."""
 
     role: Role
     content: SamplingContent
 
 
-class ModelHint(Model):
+class ModelHint(Model, fields_only=True):
     """Points the client towards a model or a family of models."""
 
     name: str | None = None
     """All or part of a model's name; the client may pick an equivalent."""
 
 
-class CreateMessageResult(Model):
+class CreateMessageResult(Model, fields_only=True):
     """The message that the client's model wrote."""
 
     role: Role
@@ -512,7 +512,7 @@ class CreateMessageResult(Model):
     meta: typing.Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class Root(Model):
+class Root(Model, fields_only=True):
     """A directory or file that the client invites the server to work in."""
 
     uri: str
@@ -521,14 +521,14 @@ class Root(Model):
     """A label to show to people."""
 
 
-class ListRootsResult(Model):
+class ListRootsResult(Model, fields_only=True):
     """All of the client's current roots."""
 
     roots: list[Root]
     meta: typing.Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class RootsListChangedNotification(Model):
+class RootsListChangedNotification(Model, fields_only=True):
     """Tells the server that its copy of the root list is out of date."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -583,7 +583,7 @@ class RequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class JSONRPCRequest(Model):
+class JSONRPCRequest(Model, fields_only=True):
     """The envelope of a call that the receiver must answer."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -593,7 +593,7 @@ class JSONRPCRequest(Model):
     """Parameters that any request may carry."""
 
 
-class JSONRPCError(Model):
+class JSONRPCError(Model, fields_only=True):
     """The envelope of the answer to a request that failed."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -603,7 +603,7 @@ class JSONRPCError(Model):
     """What went wrong with a request."""
 
 
-class Request(Model):
+class Request(Model, fields_only=True):
     """The method and parameters of any request, without the envelope."""
 
     method: str
@@ -611,7 +611,7 @@ class Request(Model):
     """Parameters that any request may carry."""
 
 
-class PaginatedRequestParams(Model):
+class PaginatedRequestParams(Model, fields_only=True):
     """Selects the page of a list to return."""
 
     cursor: str | None = None
@@ -620,7 +620,7 @@ class PaginatedRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class PaginatedRequest(Model):
+class PaginatedRequest(Model, fields_only=True):
     """The shape shared by requests that fetch a list page by page."""
 
     method: str
@@ -628,7 +628,7 @@ class PaginatedRequest(Model):
     """Selects the page of a list to return."""
 
 
-class InitializeRequestParams(Model):
+class InitializeRequestParams(Model, fields_only=True):
     """What the client says about itself when it opens a session."""
 
     protocol_version: str
@@ -639,7 +639,7 @@ class InitializeRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class InitializeRequest(Model):
+class InitializeRequest(Model, fields_only=True):
     """The client's opening request, which settles the revision and capabilities."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -651,7 +651,7 @@ class InitializeRequest(Model):
     """What the client says about itself when it opens a session."""
 
 
-class InitializeResult(Model):
+class InitializeResult(Model, fields_only=True):
     """The server's half of the opening handshake."""
 
     protocol_version: str
@@ -663,7 +663,7 @@ class InitializeResult(Model):
     meta: typing.Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class PingRequest(Model):
+class PingRequest(Model, fields_only=True):
     """Checks that the peer is still responding; either side may send it."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -680,7 +680,7 @@ AnyResourceContents: TypeAlias = typing.Annotated[
 ]
 
 
-class EmbeddedResource(Model):
+class EmbeddedResource(Model, fields_only=True):
     """A resource's contents, carried inside a message or result."""
 
     type: Literal["resource"] = "resource"
@@ -689,7 +689,7 @@ class EmbeddedResource(Model):
     """Hints about who an item is for and how much it matters."""
 
 
-class ListToolsRequest(Model):
+class ListToolsRequest(Model, fields_only=True):
     """Asks the server which tools it offers."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -701,7 +701,7 @@ class ListToolsRequest(Model):
     """Selects the page of a list to return."""
 
 
-class CallToolRequestParams(Model):
+class CallToolRequestParams(Model, fields_only=True):
     """Which tool to run, and with what arguments."""
 
     name: str
@@ -711,7 +711,7 @@ class CallToolRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class CallToolRequest(Model):
+class CallToolRequest(Model, fields_only=True):
     """Asks the server to run one of its tools."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -728,7 +728,7 @@ ContentBlock: TypeAlias = typing.Annotated[
 ]
 
 
-class CallToolResult(Model):
+class CallToolResult(Model, fields_only=True):
     """What a tool produced, or its account of why it failed."""
 
     content: list[ContentBlock]
@@ -738,7 +738,7 @@ class CallToolResult(Model):
     meta: typing.Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class ListResourcesRequest(Model):
+class ListResourcesRequest(Model, fields_only=True):
     """Asks the server which resources it offers."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -750,7 +750,7 @@ class ListResourcesRequest(Model):
     """Selects the page of a list to return."""
 
 
-class ListResourceTemplatesRequest(Model):
+class ListResourceTemplatesRequest(Model, fields_only=True):
     """Asks the server which resource templates it offers."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -762,7 +762,7 @@ class ListResourceTemplatesRequest(Model):
     """Selects the page of a list to return."""
 
 
-class ReadResourceRequestParams(Model):
+class ReadResourceRequestParams(Model, fields_only=True):
     """Which resource to read."""
 
     uri: str
@@ -770,7 +770,7 @@ class ReadResourceRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class ReadResourceRequest(Model):
+class ReadResourceRequest(Model, fields_only=True):
     """Asks the server for a resource's contents."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -782,7 +782,7 @@ class ReadResourceRequest(Model):
     """Which resource to read."""
 
 
-class ReadResourceResult(Model):
+class ReadResourceResult(Model, fields_only=True):
     """What the server found at a resource's URI."""
 
     contents: list[AnyResourceContents]
@@ -790,7 +790,7 @@ class ReadResourceResult(Model):
     meta: typing.Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class SubscribeRequestParams(Model):
+class SubscribeRequestParams(Model, fields_only=True):
     """Which resource to watch."""
 
     uri: str
@@ -798,7 +798,7 @@ class SubscribeRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class SubscribeRequest(Model):
+class SubscribeRequest(Model, fields_only=True):
     """Asks the server to announce changes to one resource."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -810,7 +810,7 @@ class SubscribeRequest(Model):
     """Which resource to watch."""
 
 
-class UnsubscribeRequestParams(Model):
+class UnsubscribeRequestParams(Model, fields_only=True):
     """Which resource to stop watching."""
 
     uri: str
@@ -818,7 +818,7 @@ class UnsubscribeRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class UnsubscribeRequest(Model):
+class UnsubscribeRequest(Model, fields_only=True):
     """Asks the server to stop announcing changes to one resource."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -830,7 +830,7 @@ class UnsubscribeRequest(Model):
     """Which resource to stop watching."""
 
 
-class Prompt(Model):
+class Prompt(Model, fields_only=True):
     """A message template that a server offers for the user to pick."""
 
     name: str
@@ -840,14 +840,14 @@ class Prompt(Model):
     """The blanks that can be filled in."""
 
 
-class PromptMessage(Model):
+class PromptMessage(Model, fields_only=True):
     """One turn of the conversation that a prompt expands to."""
 
     role: Role
     content: ContentBlock
 
 
-class ListPromptsRequest(Model):
+class ListPromptsRequest(Model, fields_only=True):
     """Asks the server which prompts it offers."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -859,7 +859,7 @@ class ListPromptsRequest(Model):
     """Selects the page of a list to return."""
 
 
-class ListPromptsResult(Model):
+class ListPromptsResult(Model, fields_only=True):
     """One page of the server's prompts."""
 
     prompts: list[Prompt]
@@ -868,7 +868,7 @@ class ListPromptsResult(Model):
     meta: typing.Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class GetPromptRequestParams(Model):
+class GetPromptRequestParams(Model, fields_only=True):
     """Which prompt to expand, and with what arguments."""
 
     name: str
@@ -878,7 +878,7 @@ class GetPromptRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class GetPromptRequest(Model):
+class GetPromptRequest(Model, fields_only=True):
     """Asks the server to expand a prompt into messages."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -890,7 +890,7 @@ class GetPromptRequest(Model):
     """Which prompt to expand, and with what arguments."""
 
 
-class GetPromptResult(Model):
+class GetPromptResult(Model, fields_only=True):
     """A prompt with its arguments filled in."""
 
     messages: list[PromptMessage]
@@ -899,7 +899,7 @@ class GetPromptResult(Model):
     meta: typing.Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class CompleteRequestParams(Model):
+class CompleteRequestParams(Model, fields_only=True):
     """Which argument to suggest values for."""
 
     ref: CompletionReference
@@ -910,7 +910,7 @@ class CompleteRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class CompleteRequest(Model):
+class CompleteRequest(Model, fields_only=True):
     """Asks the server to suggest values for a partly typed argument."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -922,7 +922,7 @@ class CompleteRequest(Model):
     """Which argument to suggest values for."""
 
 
-class SetLevelRequestParams(Model):
+class SetLevelRequestParams(Model, fields_only=True):
     """The threshold for log messages."""
 
     level: LoggingLevel
@@ -931,7 +931,7 @@ class SetLevelRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class SetLevelRequest(Model):
+class SetLevelRequest(Model, fields_only=True):
     """Tells the server how much to log to this client."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -943,7 +943,7 @@ class SetLevelRequest(Model):
     """The threshold for log messages."""
 
 
-class ModelPreferences(Model):
+class ModelPreferences(Model, fields_only=True):
     """What the server would like in a model; the client has the last word."""
 
     hints: list[ModelHint] | None = None
@@ -956,7 +956,7 @@ class ModelPreferences(Model):
     """Weight given to a capable model, from 0 (none) to 1 (most)."""
 
 
-class CreateMessageRequestParams(Model):
+class CreateMessageRequestParams(Model, fields_only=True):
     """The conversation to continue, and settings for the model."""
 
     messages: list[SamplingMessage]
@@ -978,7 +978,7 @@ class CreateMessageRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class CreateMessageRequest(Model):
+class CreateMessageRequest(Model, fields_only=True):
     """Asks the client to have a language model write the next message."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -990,7 +990,7 @@ class CreateMessageRequest(Model):
     """The conversation to continue, and settings for the model."""
 
 
-class ListRootsRequest(Model):
+class ListRootsRequest(Model, fields_only=True):
     """Asks the client which directories and files to work in."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -1061,7 +1061,7 @@ AnyResult: TypeAlias = typing.Annotated[
 """Any result of this revision. Plain data reads as the first."""
 
 
-class JSONRPCResponse(Model):
+class JSONRPCResponse(Model, fields_only=True):
     """The envelope of the answer to a request that succeeded."""
 
     jsonrpc: Literal["2.0"] = "2.0"

@@ -22,7 +22,7 @@ class NotificationParams(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class JSONRPCNotification(Model):
+class JSONRPCNotification(Model, fields_only=True):
     """The envelope of a one-way message, which gets no answer."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -31,7 +31,7 @@ class JSONRPCNotification(Model):
     """Parameters that any notification may carry."""
 
 
-class Error(Model):
+class Error(Model, fields_only=True):
     """What went wrong with a request."""
 
     code: Integer
@@ -46,7 +46,7 @@ RequestId: TypeAlias = str | Integer
 """Pairs a response with its request; chosen by the requester."""
 
 
-class Notification(Model):
+class Notification(Model, fields_only=True):
     """The method and parameters of any notification, without the envelope."""
 
     method: str
@@ -68,7 +68,7 @@ Cursor: TypeAlias = str
 """Marks a place in a paged list; only its issuer knows what it means."""
 
 
-class PaginatedResult(Model):
+class PaginatedResult(Model, fields_only=True):
     """The shape shared by results that hold one page of a list."""
 
     next_cursor: str | None = None
@@ -76,7 +76,7 @@ class PaginatedResult(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class InitializedNotification(Model):
+class InitializedNotification(Model, fields_only=True):
     """Tells the server that the handshake is over and normal traffic can start."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -86,7 +86,7 @@ class InitializedNotification(Model):
     """Parameters that any notification may carry."""
 
 
-class Implementation(Model):
+class Implementation(Model, fields_only=True):
     """Identifies the software behind a client or server."""
 
     name: str
@@ -152,7 +152,7 @@ class ServerCapabilities(Model):
     """Features outside the standard, each with its settings, by name."""
 
 
-class CancelledNotificationParams(Model):
+class CancelledNotificationParams(Model, fields_only=True):
     """Which request is withdrawn, and why."""
 
     request_id: RequestId
@@ -162,7 +162,7 @@ class CancelledNotificationParams(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class CancelledNotification(Model):
+class CancelledNotification(Model, fields_only=True):
     """Withdraws a request that the sender made earlier; either side may send it."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -176,7 +176,7 @@ ProgressToken: TypeAlias = str | Integer
 """Ties progress reports to a request; chosen by the requester."""
 
 
-class ProgressNotificationParams(Model):
+class ProgressNotificationParams(Model, fields_only=True):
     """One report on the progress of a request."""
 
     progress_token: ProgressToken
@@ -190,7 +190,7 @@ class ProgressNotificationParams(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class ProgressNotification(Model):
+class ProgressNotification(Model, fields_only=True):
     """Reports how far a running request has got; either side may send it."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -204,7 +204,7 @@ Role: TypeAlias = Literal["user", "assistant"]
 """A party to a conversation: the person or the model."""
 
 
-class Annotations(Model):
+class Annotations(Model, fields_only=True):
     """Hints about who an item is for and how much it matters."""
 
     audience: list[Role] | None = None
@@ -213,7 +213,7 @@ class Annotations(Model):
     """Importance, from 0 (can be left out) to 1 (essential)."""
 
 
-class TextContent(Model):
+class TextContent(Model, fields_only=True):
     """A block of text in a message or result."""
 
     type: Literal["text"] = "text"
@@ -221,7 +221,7 @@ class TextContent(Model):
     annotations: Annotations | None = None
 
 
-class ImageContent(Model):
+class ImageContent(Model, fields_only=True):
     """An image carried inside a message or result."""
 
     type: Literal["image"] = "image"
@@ -232,7 +232,7 @@ class ImageContent(Model):
     annotations: Annotations | None = None
 
 
-class AudioContent(Model):
+class AudioContent(Model, fields_only=True):
     """A sound clip carried inside a message or result. Added in 2025-03-26."""
 
     type: Literal["audio"] = "audio"
@@ -253,7 +253,7 @@ class ToolInputSchema(Model):
     """The names of the members that must be given."""
 
 
-class ToolAnnotations(Model):
+class ToolAnnotations(Model, fields_only=True):
     """
     A server's claims about a tool; rely on them only if you trust the server.
     Added in 2025-03-26.
@@ -271,7 +271,7 @@ class ToolAnnotations(Model):
     """False if the tool stays within a closed system; absent means true."""
 
 
-class ToolListChangedNotification(Model):
+class ToolListChangedNotification(Model, fields_only=True):
     """Tells the client that its copy of the tool list is out of date."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -283,7 +283,7 @@ class ToolListChangedNotification(Model):
     """Parameters that any notification may carry."""
 
 
-class Resource(Model):
+class Resource(Model, fields_only=True):
     """A piece of data that a server lets clients read by URI."""
 
     uri: str
@@ -296,7 +296,7 @@ class Resource(Model):
     annotations: Annotations | None = None
 
 
-class ResourceTemplate(Model):
+class ResourceTemplate(Model, fields_only=True):
     """A family of resources whose URIs follow one pattern."""
 
     uri_template: str
@@ -309,7 +309,7 @@ class ResourceTemplate(Model):
     annotations: Annotations | None = None
 
 
-class ResourceContents(Model):
+class ResourceContents(Model, fields_only=True):
     """The shape shared by text and binary resource contents."""
 
     uri: str
@@ -317,7 +317,7 @@ class ResourceContents(Model):
     mime_type: str | None = None
 
 
-class TextResourceContents(Model):
+class TextResourceContents(Model, fields_only=True):
     """The contents of a resource, as text."""
 
     uri: str
@@ -326,7 +326,7 @@ class TextResourceContents(Model):
     mime_type: str | None = None
 
 
-class BlobResourceContents(Model):
+class BlobResourceContents(Model, fields_only=True):
     """The contents of a resource, as binary data."""
 
     uri: str
@@ -336,7 +336,7 @@ class BlobResourceContents(Model):
     mime_type: str | None = None
 
 
-class ListResourcesResult(Model):
+class ListResourcesResult(Model, fields_only=True):
     """One page of the server's resources."""
 
     resources: list[Resource]
@@ -345,7 +345,7 @@ class ListResourcesResult(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class ListResourceTemplatesResult(Model):
+class ListResourceTemplatesResult(Model, fields_only=True):
     """One page of the server's resource templates."""
 
     resource_templates: list[ResourceTemplate]
@@ -354,7 +354,7 @@ class ListResourceTemplatesResult(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class ResourceUpdatedNotificationParams(Model):
+class ResourceUpdatedNotificationParams(Model, fields_only=True):
     """Which resource changed."""
 
     uri: str
@@ -362,7 +362,7 @@ class ResourceUpdatedNotificationParams(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class ResourceUpdatedNotification(Model):
+class ResourceUpdatedNotification(Model, fields_only=True):
     """Tells the client that a resource it watches has changed."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -374,7 +374,7 @@ class ResourceUpdatedNotification(Model):
     """Which resource changed."""
 
 
-class ResourceListChangedNotification(Model):
+class ResourceListChangedNotification(Model, fields_only=True):
     """Tells the client that its copy of the resource list is out of date."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -386,7 +386,7 @@ class ResourceListChangedNotification(Model):
     """Parameters that any notification may carry."""
 
 
-class PromptArgument(Model):
+class PromptArgument(Model, fields_only=True):
     """One blank in a prompt's template."""
 
     name: str
@@ -396,7 +396,7 @@ class PromptArgument(Model):
     """True if the prompt cannot be fetched without it."""
 
 
-class PromptListChangedNotification(Model):
+class PromptListChangedNotification(Model, fields_only=True):
     """Tells the client that its copy of the prompt list is out of date."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -408,14 +408,14 @@ class PromptListChangedNotification(Model):
     """Parameters that any notification may carry."""
 
 
-class PromptReference(Model):
+class PromptReference(Model, fields_only=True):
     """Names the prompt whose argument is being completed."""
 
     type: Literal["ref/prompt"] = "ref/prompt"
     name: str
 
 
-class ResourceReference(Model):
+class ResourceReference(Model, fields_only=True):
     """Names the resource template whose variable is being completed."""
 
     type: Literal["ref/resource"] = "ref/resource"
@@ -429,7 +429,7 @@ CompletionReference: TypeAlias = Annotated[
 """The prompt or resource template that the argument belongs to."""
 
 
-class CompletionArgument(Model):
+class CompletionArgument(Model, fields_only=True):
     """The argument being typed."""
 
     name: str
@@ -437,7 +437,7 @@ class CompletionArgument(Model):
     """What has been typed so far."""
 
 
-class Completion(Model):
+class Completion(Model, fields_only=True):
     """Suggested values, and whether there are others."""
 
     values: Annotated[list[str], Field(max_length=100)]
@@ -448,7 +448,7 @@ class Completion(Model):
     """True if some matches were left out of `values`."""
 
 
-class CompleteResult(Model):
+class CompleteResult(Model, fields_only=True):
     """The server's suggestions for an argument."""
 
     completion: Completion
@@ -462,7 +462,7 @@ LoggingLevel: TypeAlias = Literal[
 """A syslog severity, from `debug` (lowest) to `emergency` (highest)."""
 
 
-class LoggingMessageNotificationParams(Model):
+class LoggingMessageNotificationParams(Model, fields_only=True):
     """One log entry."""
 
     level: LoggingLevel
@@ -473,7 +473,7 @@ class LoggingMessageNotificationParams(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class LoggingMessageNotification(Model):
+class LoggingMessageNotification(Model, fields_only=True):
     """Delivers one of the server's log entries to the client."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -488,21 +488,21 @@ SamplingContent: TypeAlias = Annotated[
 ]
 
 
-class SamplingMessage(Model):
+class SamplingMessage(Model, fields_only=True):
     """One turn of a conversation given to the client's model."""
 
     role: Role
     content: SamplingContent
 
 
-class ModelHint(Model):
+class ModelHint(Model, fields_only=True):
     """Points the client towards a model or a family of models."""
 
     name: str | None = None
     """All or part of a model's name; the client may pick an equivalent."""
 
 
-class CreateMessageResult(Model):
+class CreateMessageResult(Model, fields_only=True):
     """The message that the client's model wrote."""
 
     role: Role
@@ -514,7 +514,7 @@ class CreateMessageResult(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class Root(Model):
+class Root(Model, fields_only=True):
     """A directory or file that the client invites the server to work in."""
 
     uri: str
@@ -523,14 +523,14 @@ class Root(Model):
     """A label to show to people."""
 
 
-class ListRootsResult(Model):
+class ListRootsResult(Model, fields_only=True):
     """All of the client's current roots."""
 
     roots: list[Root]
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class RootsListChangedNotification(Model):
+class RootsListChangedNotification(Model, fields_only=True):
     """Tells the server that its copy of the root list is out of date."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -585,7 +585,7 @@ class RequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class JSONRPCRequest(Model):
+class JSONRPCRequest(Model, fields_only=True):
     """The envelope of a call that the receiver must answer."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -595,7 +595,7 @@ class JSONRPCRequest(Model):
     """Parameters that any request may carry."""
 
 
-class JSONRPCError(Model):
+class JSONRPCError(Model, fields_only=True):
     """The envelope of the answer to a request that failed."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -616,7 +616,7 @@ JSONRPCBatchRequest: TypeAlias = Annotated[
 """One or more requests and notifications sent together. Added in 2025-03-26."""
 
 
-class Request(Model):
+class Request(Model, fields_only=True):
     """The method and parameters of any request, without the envelope."""
 
     method: str
@@ -624,7 +624,7 @@ class Request(Model):
     """Parameters that any request may carry."""
 
 
-class PaginatedRequestParams(Model):
+class PaginatedRequestParams(Model, fields_only=True):
     """Selects the page of a list to return."""
 
     cursor: str | None = None
@@ -633,7 +633,7 @@ class PaginatedRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class PaginatedRequest(Model):
+class PaginatedRequest(Model, fields_only=True):
     """The shape shared by requests that fetch a list page by page."""
 
     method: str
@@ -641,7 +641,7 @@ class PaginatedRequest(Model):
     """Selects the page of a list to return."""
 
 
-class InitializeRequestParams(Model):
+class InitializeRequestParams(Model, fields_only=True):
     """What the client says about itself when it opens a session."""
 
     protocol_version: str
@@ -652,7 +652,7 @@ class InitializeRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class InitializeRequest(Model):
+class InitializeRequest(Model, fields_only=True):
     """The client's opening request, which settles the revision and capabilities."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -664,7 +664,7 @@ class InitializeRequest(Model):
     """What the client says about itself when it opens a session."""
 
 
-class InitializeResult(Model):
+class InitializeResult(Model, fields_only=True):
     """The server's half of the opening handshake."""
 
     protocol_version: str
@@ -676,7 +676,7 @@ class InitializeResult(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class PingRequest(Model):
+class PingRequest(Model, fields_only=True):
     """Checks that the peer is still responding; either side may send it."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -693,7 +693,7 @@ AnyResourceContents: TypeAlias = Annotated[
 ]
 
 
-class EmbeddedResource(Model):
+class EmbeddedResource(Model, fields_only=True):
     """A resource's contents, carried inside a message or result."""
 
     type: Literal["resource"] = "resource"
@@ -701,7 +701,7 @@ class EmbeddedResource(Model):
     annotations: Annotations | None = None
 
 
-class Tool(Model):
+class Tool(Model, fields_only=True):
     """A function that a server offers for a model to call."""
 
     name: str
@@ -713,7 +713,7 @@ class Tool(Model):
     """Added in 2025-03-26."""
 
 
-class ListToolsRequest(Model):
+class ListToolsRequest(Model, fields_only=True):
     """Asks the server which tools it offers."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -725,7 +725,7 @@ class ListToolsRequest(Model):
     """Selects the page of a list to return."""
 
 
-class ListToolsResult(Model):
+class ListToolsResult(Model, fields_only=True):
     """One page of the server's tools."""
 
     tools: list[Tool]
@@ -734,7 +734,7 @@ class ListToolsResult(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class CallToolRequestParams(Model):
+class CallToolRequestParams(Model, fields_only=True):
     """Which tool to run, and with what arguments."""
 
     name: str
@@ -744,7 +744,7 @@ class CallToolRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class CallToolRequest(Model):
+class CallToolRequest(Model, fields_only=True):
     """Asks the server to run one of its tools."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -762,7 +762,7 @@ ContentBlock: TypeAlias = Annotated[
 ]
 
 
-class CallToolResult(Model):
+class CallToolResult(Model, fields_only=True):
     """What a tool produced, or its account of why it failed."""
 
     content: list[ContentBlock]
@@ -772,7 +772,7 @@ class CallToolResult(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class ListResourcesRequest(Model):
+class ListResourcesRequest(Model, fields_only=True):
     """Asks the server which resources it offers."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -784,7 +784,7 @@ class ListResourcesRequest(Model):
     """Selects the page of a list to return."""
 
 
-class ListResourceTemplatesRequest(Model):
+class ListResourceTemplatesRequest(Model, fields_only=True):
     """Asks the server which resource templates it offers."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -796,7 +796,7 @@ class ListResourceTemplatesRequest(Model):
     """Selects the page of a list to return."""
 
 
-class ReadResourceRequestParams(Model):
+class ReadResourceRequestParams(Model, fields_only=True):
     """Which resource to read."""
 
     uri: str
@@ -804,7 +804,7 @@ class ReadResourceRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class ReadResourceRequest(Model):
+class ReadResourceRequest(Model, fields_only=True):
     """Asks the server for a resource's contents."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -816,7 +816,7 @@ class ReadResourceRequest(Model):
     """Which resource to read."""
 
 
-class ReadResourceResult(Model):
+class ReadResourceResult(Model, fields_only=True):
     """What the server found at a resource's URI."""
 
     contents: list[AnyResourceContents]
@@ -824,7 +824,7 @@ class ReadResourceResult(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class SubscribeRequestParams(Model):
+class SubscribeRequestParams(Model, fields_only=True):
     """Which resource to watch."""
 
     uri: str
@@ -832,7 +832,7 @@ class SubscribeRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class SubscribeRequest(Model):
+class SubscribeRequest(Model, fields_only=True):
     """Asks the server to announce changes to one resource."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -844,7 +844,7 @@ class SubscribeRequest(Model):
     """Which resource to watch."""
 
 
-class UnsubscribeRequestParams(Model):
+class UnsubscribeRequestParams(Model, fields_only=True):
     """Which resource to stop watching."""
 
     uri: str
@@ -852,7 +852,7 @@ class UnsubscribeRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class UnsubscribeRequest(Model):
+class UnsubscribeRequest(Model, fields_only=True):
     """Asks the server to stop announcing changes to one resource."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -864,7 +864,7 @@ class UnsubscribeRequest(Model):
     """Which resource to stop watching."""
 
 
-class Prompt(Model):
+class Prompt(Model, fields_only=True):
     """A message template that a server offers for the user to pick."""
 
     name: str
@@ -874,14 +874,14 @@ class Prompt(Model):
     """The blanks that can be filled in."""
 
 
-class PromptMessage(Model):
+class PromptMessage(Model, fields_only=True):
     """One turn of the conversation that a prompt expands to."""
 
     role: Role
     content: ContentBlock
 
 
-class ListPromptsRequest(Model):
+class ListPromptsRequest(Model, fields_only=True):
     """Asks the server which prompts it offers."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -893,7 +893,7 @@ class ListPromptsRequest(Model):
     """Selects the page of a list to return."""
 
 
-class ListPromptsResult(Model):
+class ListPromptsResult(Model, fields_only=True):
     """One page of the server's prompts."""
 
     prompts: list[Prompt]
@@ -902,7 +902,7 @@ class ListPromptsResult(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class GetPromptRequestParams(Model):
+class GetPromptRequestParams(Model, fields_only=True):
     """Which prompt to expand, and with what arguments."""
 
     name: str
@@ -912,7 +912,7 @@ class GetPromptRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class GetPromptRequest(Model):
+class GetPromptRequest(Model, fields_only=True):
     """Asks the server to expand a prompt into messages."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -924,7 +924,7 @@ class GetPromptRequest(Model):
     """Which prompt to expand, and with what arguments."""
 
 
-class GetPromptResult(Model):
+class GetPromptResult(Model, fields_only=True):
     """A prompt with its arguments filled in."""
 
     messages: list[PromptMessage]
@@ -933,7 +933,7 @@ class GetPromptResult(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class CompleteRequestParams(Model):
+class CompleteRequestParams(Model, fields_only=True):
     """Which argument to suggest values for."""
 
     ref: CompletionReference
@@ -944,7 +944,7 @@ class CompleteRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class CompleteRequest(Model):
+class CompleteRequest(Model, fields_only=True):
     """Asks the server to suggest values for a partly typed argument."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -956,7 +956,7 @@ class CompleteRequest(Model):
     """Which argument to suggest values for."""
 
 
-class SetLevelRequestParams(Model):
+class SetLevelRequestParams(Model, fields_only=True):
     """The threshold for log messages."""
 
     level: LoggingLevel
@@ -965,7 +965,7 @@ class SetLevelRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class SetLevelRequest(Model):
+class SetLevelRequest(Model, fields_only=True):
     """Tells the server how much to log to this client."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -977,7 +977,7 @@ class SetLevelRequest(Model):
     """The threshold for log messages."""
 
 
-class ModelPreferences(Model):
+class ModelPreferences(Model, fields_only=True):
     """What the server would like in a model; the client has the last word."""
 
     hints: list[ModelHint] | None = None
@@ -990,7 +990,7 @@ class ModelPreferences(Model):
     """Weight given to a capable model, from 0 (none) to 1 (most)."""
 
 
-class CreateMessageRequestParams(Model):
+class CreateMessageRequestParams(Model, fields_only=True):
     """The conversation to continue, and settings for the model."""
 
     messages: list[SamplingMessage]
@@ -1012,7 +1012,7 @@ class CreateMessageRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class CreateMessageRequest(Model):
+class CreateMessageRequest(Model, fields_only=True):
     """Asks the client to have a language model write the next message."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -1024,7 +1024,7 @@ class CreateMessageRequest(Model):
     """The conversation to continue, and settings for the model."""
 
 
-class ListRootsRequest(Model):
+class ListRootsRequest(Model, fields_only=True):
     """Asks the client which directories and files to work in."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -1095,7 +1095,7 @@ AnyResult: TypeAlias = Annotated[
 """Any result of this revision. Plain data reads as the first."""
 
 
-class JSONRPCResponse(Model):
+class JSONRPCResponse(Model, fields_only=True):
     """The envelope of the answer to a request that succeeded."""
 
     jsonrpc: Literal["2.0"] = "2.0"

@@ -22,7 +22,7 @@ class NotificationParams(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class JSONRPCNotification(Model):
+class JSONRPCNotification(Model, fields_only=True):
     """The envelope of a one-way message, which gets no answer."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -31,7 +31,7 @@ class JSONRPCNotification(Model):
     """Parameters that any notification may carry."""
 
 
-class Error(Model):
+class Error(Model, fields_only=True):
     """What went wrong with a request."""
 
     code: Integer
@@ -46,7 +46,7 @@ RequestId: TypeAlias = str | Integer
 """Pairs a response with its request; chosen by the requester."""
 
 
-class Notification(Model):
+class Notification(Model, fields_only=True):
     """The method and parameters of any notification, without the envelope."""
 
     method: str
@@ -68,7 +68,7 @@ Cursor: TypeAlias = str
 """Marks a place in a paged list; only its issuer knows what it means."""
 
 
-class PaginatedResult(Model):
+class PaginatedResult(Model, fields_only=True):
     """The shape shared by results that hold one page of a list."""
 
     next_cursor: str | None = None
@@ -76,7 +76,7 @@ class PaginatedResult(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class BaseMetadata(Model):
+class BaseMetadata(Model, fields_only=True):
     """
     The shape shared by things with an identifier and a display label. Added in
     2025-06-18.
@@ -88,7 +88,7 @@ class BaseMetadata(Model):
     """A label to show to people; without it, show `name`."""
 
 
-class InitializedNotification(Model):
+class InitializedNotification(Model, fields_only=True):
     """Tells the server that the handshake is over and normal traffic can start."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -98,7 +98,7 @@ class InitializedNotification(Model):
     """Parameters that any notification may carry."""
 
 
-class Implementation(Model):
+class Implementation(Model, fields_only=True):
     """Identifies the software behind a client or server."""
 
     name: str
@@ -168,7 +168,7 @@ class ServerCapabilities(Model):
     """Features outside the standard, each with its settings, by name."""
 
 
-class CancelledNotificationParams(Model):
+class CancelledNotificationParams(Model, fields_only=True):
     """Which request is withdrawn, and why."""
 
     request_id: RequestId
@@ -178,7 +178,7 @@ class CancelledNotificationParams(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class CancelledNotification(Model):
+class CancelledNotification(Model, fields_only=True):
     """Withdraws a request that the sender made earlier; either side may send it."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -192,7 +192,7 @@ ProgressToken: TypeAlias = str | Integer
 """Ties progress reports to a request; chosen by the requester."""
 
 
-class ProgressNotificationParams(Model):
+class ProgressNotificationParams(Model, fields_only=True):
     """One report on the progress of a request."""
 
     progress_token: ProgressToken
@@ -206,7 +206,7 @@ class ProgressNotificationParams(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class ProgressNotification(Model):
+class ProgressNotification(Model, fields_only=True):
     """Reports how far a running request has got; either side may send it."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -220,7 +220,7 @@ Role: TypeAlias = Literal["user", "assistant"]
 """A party to a conversation: the person or the model."""
 
 
-class Annotations(Model):
+class Annotations(Model, fields_only=True):
     """Hints about who an item is for and how much it matters."""
 
     audience: list[Role] | None = None
@@ -231,7 +231,7 @@ class Annotations(Model):
     """When the item last changed, as an ISO 8601 timestamp. Added in 2025-06-18."""
 
 
-class TextContent(Model):
+class TextContent(Model, fields_only=True):
     """A block of text in a message or result."""
 
     type: Literal["text"] = "text"
@@ -241,7 +241,7 @@ class TextContent(Model):
     """Added in 2025-06-18."""
 
 
-class ImageContent(Model):
+class ImageContent(Model, fields_only=True):
     """An image carried inside a message or result."""
 
     type: Literal["image"] = "image"
@@ -254,7 +254,7 @@ class ImageContent(Model):
     """Added in 2025-06-18."""
 
 
-class AudioContent(Model):
+class AudioContent(Model, fields_only=True):
     """A sound clip carried inside a message or result. Added in 2025-03-26."""
 
     type: Literal["audio"] = "audio"
@@ -267,7 +267,7 @@ class AudioContent(Model):
     """Added in 2025-06-18."""
 
 
-class ResourceLink(Model):
+class ResourceLink(Model, fields_only=True):
     """
     Points to a resource, which the client can read if it wants the contents.
     Added in 2025-06-18.
@@ -308,7 +308,7 @@ class ToolOutputSchema(Model):
     """The names of the members that must be given. Added in 2025-06-18."""
 
 
-class ToolAnnotations(Model):
+class ToolAnnotations(Model, fields_only=True):
     """
     A server's claims about a tool; rely on them only if you trust the server.
     Added in 2025-03-26.
@@ -326,7 +326,7 @@ class ToolAnnotations(Model):
     """False if the tool stays within a closed system; absent means true."""
 
 
-class ToolListChangedNotification(Model):
+class ToolListChangedNotification(Model, fields_only=True):
     """Tells the client that its copy of the tool list is out of date."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -338,7 +338,7 @@ class ToolListChangedNotification(Model):
     """Parameters that any notification may carry."""
 
 
-class Resource(Model):
+class Resource(Model, fields_only=True):
     """A piece of data that a server lets clients read by URI."""
 
     uri: str
@@ -355,7 +355,7 @@ class Resource(Model):
     """Added in 2025-06-18."""
 
 
-class ResourceTemplate(Model):
+class ResourceTemplate(Model, fields_only=True):
     """A family of resources whose URIs follow one pattern."""
 
     uri_template: str
@@ -372,7 +372,7 @@ class ResourceTemplate(Model):
     """Added in 2025-06-18."""
 
 
-class ResourceContents(Model):
+class ResourceContents(Model, fields_only=True):
     """The shape shared by text and binary resource contents."""
 
     uri: str
@@ -382,7 +382,7 @@ class ResourceContents(Model):
     """Added in 2025-06-18."""
 
 
-class TextResourceContents(Model):
+class TextResourceContents(Model, fields_only=True):
     """The contents of a resource, as text."""
 
     uri: str
@@ -393,7 +393,7 @@ class TextResourceContents(Model):
     """Added in 2025-06-18."""
 
 
-class BlobResourceContents(Model):
+class BlobResourceContents(Model, fields_only=True):
     """The contents of a resource, as binary data."""
 
     uri: str
@@ -405,7 +405,7 @@ class BlobResourceContents(Model):
     """Added in 2025-06-18."""
 
 
-class ListResourcesResult(Model):
+class ListResourcesResult(Model, fields_only=True):
     """One page of the server's resources."""
 
     resources: list[Resource]
@@ -414,7 +414,7 @@ class ListResourcesResult(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class ListResourceTemplatesResult(Model):
+class ListResourceTemplatesResult(Model, fields_only=True):
     """One page of the server's resource templates."""
 
     resource_templates: list[ResourceTemplate]
@@ -423,7 +423,7 @@ class ListResourceTemplatesResult(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class ResourceUpdatedNotificationParams(Model):
+class ResourceUpdatedNotificationParams(Model, fields_only=True):
     """Which resource changed."""
 
     uri: str
@@ -431,7 +431,7 @@ class ResourceUpdatedNotificationParams(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class ResourceUpdatedNotification(Model):
+class ResourceUpdatedNotification(Model, fields_only=True):
     """Tells the client that a resource it watches has changed."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -443,7 +443,7 @@ class ResourceUpdatedNotification(Model):
     """Which resource changed."""
 
 
-class ResourceListChangedNotification(Model):
+class ResourceListChangedNotification(Model, fields_only=True):
     """Tells the client that its copy of the resource list is out of date."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -455,7 +455,7 @@ class ResourceListChangedNotification(Model):
     """Parameters that any notification may carry."""
 
 
-class PromptArgument(Model):
+class PromptArgument(Model, fields_only=True):
     """One blank in a prompt's template."""
 
     name: str
@@ -467,7 +467,7 @@ class PromptArgument(Model):
     """True if the prompt cannot be fetched without it."""
 
 
-class PromptListChangedNotification(Model):
+class PromptListChangedNotification(Model, fields_only=True):
     """Tells the client that its copy of the prompt list is out of date."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -479,7 +479,7 @@ class PromptListChangedNotification(Model):
     """Parameters that any notification may carry."""
 
 
-class PromptReference(Model):
+class PromptReference(Model, fields_only=True):
     """Names the prompt whose argument is being completed."""
 
     type: Literal["ref/prompt"] = "ref/prompt"
@@ -488,7 +488,7 @@ class PromptReference(Model):
     """A label to show to people; without it, show `name`. Added in 2025-06-18."""
 
 
-class ResourceTemplateReference(Model):
+class ResourceTemplateReference(Model, fields_only=True):
     """
     Names the resource template whose variable is being completed. Added in
     2025-06-18.
@@ -505,7 +505,7 @@ CompletionReference: TypeAlias = Annotated[
 """The prompt or resource template that the argument belongs to."""
 
 
-class CompletionArgument(Model):
+class CompletionArgument(Model, fields_only=True):
     """The argument being typed."""
 
     name: str
@@ -513,14 +513,14 @@ class CompletionArgument(Model):
     """What has been typed so far."""
 
 
-class CompletionContext(Model):
+class CompletionContext(Model, fields_only=True):
     """What else is known that could narrow the suggestions."""
 
     arguments: dict[str, str] | None = None
     """The values already chosen for other arguments, by name. Added in 2025-06-18."""
 
 
-class Completion(Model):
+class Completion(Model, fields_only=True):
     """Suggested values, and whether there are others."""
 
     values: Annotated[list[str], Field(max_length=100)]
@@ -531,7 +531,7 @@ class Completion(Model):
     """True if some matches were left out of `values`."""
 
 
-class CompleteResult(Model):
+class CompleteResult(Model, fields_only=True):
     """The server's suggestions for an argument."""
 
     completion: Completion
@@ -545,7 +545,7 @@ LoggingLevel: TypeAlias = Literal[
 """A syslog severity, from `debug` (lowest) to `emergency` (highest)."""
 
 
-class LoggingMessageNotificationParams(Model):
+class LoggingMessageNotificationParams(Model, fields_only=True):
     """One log entry."""
 
     level: LoggingLevel
@@ -556,7 +556,7 @@ class LoggingMessageNotificationParams(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class LoggingMessageNotification(Model):
+class LoggingMessageNotification(Model, fields_only=True):
     """Delivers one of the server's log entries to the client."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -571,21 +571,21 @@ SamplingContent: TypeAlias = Annotated[
 ]
 
 
-class SamplingMessage(Model):
+class SamplingMessage(Model, fields_only=True):
     """One turn of a conversation given to the client's model."""
 
     role: Role
     content: SamplingContent
 
 
-class ModelHint(Model):
+class ModelHint(Model, fields_only=True):
     """Points the client towards a model or a family of models."""
 
     name: str | None = None
     """All or part of a model's name; the client may pick an equivalent."""
 
 
-class CreateMessageResult(Model):
+class CreateMessageResult(Model, fields_only=True):
     """The message that the client's model wrote."""
 
     role: Role
@@ -597,7 +597,7 @@ class CreateMessageResult(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class Root(Model):
+class Root(Model, fields_only=True):
     """A directory or file that the client invites the server to work in."""
 
     uri: str
@@ -608,14 +608,14 @@ class Root(Model):
     """Added in 2025-06-18."""
 
 
-class ListRootsResult(Model):
+class ListRootsResult(Model, fields_only=True):
     """All of the client's current roots."""
 
     roots: list[Root]
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class RootsListChangedNotification(Model):
+class RootsListChangedNotification(Model, fields_only=True):
     """Tells the server that its copy of the root list is out of date."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -627,7 +627,7 @@ class RootsListChangedNotification(Model):
     """Parameters that any notification may carry."""
 
 
-class ElicitResult(Model):
+class ElicitResult(Model, fields_only=True):
     """How the user answered a request for information. Added in 2025-06-18."""
 
     action: Literal["accept", "decline", "cancel"]
@@ -737,7 +737,7 @@ class RequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class JSONRPCRequest(Model):
+class JSONRPCRequest(Model, fields_only=True):
     """The envelope of a call that the receiver must answer."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -747,7 +747,7 @@ class JSONRPCRequest(Model):
     """Parameters that any request may carry."""
 
 
-class JSONRPCError(Model):
+class JSONRPCError(Model, fields_only=True):
     """The envelope of the answer to a request that failed."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -757,7 +757,7 @@ class JSONRPCError(Model):
     """What went wrong with a request."""
 
 
-class Request(Model):
+class Request(Model, fields_only=True):
     """The method and parameters of any request, without the envelope."""
 
     method: str
@@ -765,7 +765,7 @@ class Request(Model):
     """Parameters that any request may carry."""
 
 
-class PaginatedRequestParams(Model):
+class PaginatedRequestParams(Model, fields_only=True):
     """Selects the page of a list to return."""
 
     cursor: str | None = None
@@ -774,7 +774,7 @@ class PaginatedRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class PaginatedRequest(Model):
+class PaginatedRequest(Model, fields_only=True):
     """The shape shared by requests that fetch a list page by page."""
 
     method: str
@@ -782,7 +782,7 @@ class PaginatedRequest(Model):
     """Selects the page of a list to return."""
 
 
-class InitializeRequestParams(Model):
+class InitializeRequestParams(Model, fields_only=True):
     """What the client says about itself when it opens a session."""
 
     protocol_version: str
@@ -793,7 +793,7 @@ class InitializeRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class InitializeRequest(Model):
+class InitializeRequest(Model, fields_only=True):
     """The client's opening request, which settles the revision and capabilities."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -805,7 +805,7 @@ class InitializeRequest(Model):
     """What the client says about itself when it opens a session."""
 
 
-class InitializeResult(Model):
+class InitializeResult(Model, fields_only=True):
     """The server's half of the opening handshake."""
 
     protocol_version: str
@@ -817,7 +817,7 @@ class InitializeResult(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class PingRequest(Model):
+class PingRequest(Model, fields_only=True):
     """Checks that the peer is still responding; either side may send it."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -834,7 +834,7 @@ AnyResourceContents: TypeAlias = Annotated[
 ]
 
 
-class EmbeddedResource(Model):
+class EmbeddedResource(Model, fields_only=True):
     """A resource's contents, carried inside a message or result."""
 
     type: Literal["resource"] = "resource"
@@ -844,7 +844,7 @@ class EmbeddedResource(Model):
     """Added in 2025-06-18."""
 
 
-class Tool(Model):
+class Tool(Model, fields_only=True):
     """A function that a server offers for a model to call."""
 
     name: str
@@ -868,7 +868,7 @@ class Tool(Model):
     """Added in 2025-06-18."""
 
 
-class ListToolsRequest(Model):
+class ListToolsRequest(Model, fields_only=True):
     """Asks the server which tools it offers."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -880,7 +880,7 @@ class ListToolsRequest(Model):
     """Selects the page of a list to return."""
 
 
-class ListToolsResult(Model):
+class ListToolsResult(Model, fields_only=True):
     """One page of the server's tools."""
 
     tools: list[Tool]
@@ -889,7 +889,7 @@ class ListToolsResult(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class CallToolRequestParams(Model):
+class CallToolRequestParams(Model, fields_only=True):
     """Which tool to run, and with what arguments."""
 
     name: str
@@ -899,7 +899,7 @@ class CallToolRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class CallToolRequest(Model):
+class CallToolRequest(Model, fields_only=True):
     """Asks the server to run one of its tools."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -911,7 +911,7 @@ class CallToolRequest(Model):
     """Which tool to run, and with what arguments."""
 
 
-class ListResourcesRequest(Model):
+class ListResourcesRequest(Model, fields_only=True):
     """Asks the server which resources it offers."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -923,7 +923,7 @@ class ListResourcesRequest(Model):
     """Selects the page of a list to return."""
 
 
-class ListResourceTemplatesRequest(Model):
+class ListResourceTemplatesRequest(Model, fields_only=True):
     """Asks the server which resource templates it offers."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -935,7 +935,7 @@ class ListResourceTemplatesRequest(Model):
     """Selects the page of a list to return."""
 
 
-class ReadResourceRequestParams(Model):
+class ReadResourceRequestParams(Model, fields_only=True):
     """Which resource to read."""
 
     uri: str
@@ -943,7 +943,7 @@ class ReadResourceRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class ReadResourceRequest(Model):
+class ReadResourceRequest(Model, fields_only=True):
     """Asks the server for a resource's contents."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -955,7 +955,7 @@ class ReadResourceRequest(Model):
     """Which resource to read."""
 
 
-class ReadResourceResult(Model):
+class ReadResourceResult(Model, fields_only=True):
     """What the server found at a resource's URI."""
 
     contents: list[AnyResourceContents]
@@ -963,7 +963,7 @@ class ReadResourceResult(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class SubscribeRequestParams(Model):
+class SubscribeRequestParams(Model, fields_only=True):
     """Which resource to watch."""
 
     uri: str
@@ -971,7 +971,7 @@ class SubscribeRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class SubscribeRequest(Model):
+class SubscribeRequest(Model, fields_only=True):
     """Asks the server to announce changes to one resource."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -983,7 +983,7 @@ class SubscribeRequest(Model):
     """Which resource to watch."""
 
 
-class UnsubscribeRequestParams(Model):
+class UnsubscribeRequestParams(Model, fields_only=True):
     """Which resource to stop watching."""
 
     uri: str
@@ -991,7 +991,7 @@ class UnsubscribeRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class UnsubscribeRequest(Model):
+class UnsubscribeRequest(Model, fields_only=True):
     """Asks the server to stop announcing changes to one resource."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -1003,7 +1003,7 @@ class UnsubscribeRequest(Model):
     """Which resource to stop watching."""
 
 
-class Prompt(Model):
+class Prompt(Model, fields_only=True):
     """A message template that a server offers for the user to pick."""
 
     name: str
@@ -1017,7 +1017,7 @@ class Prompt(Model):
     """Added in 2025-06-18."""
 
 
-class ListPromptsRequest(Model):
+class ListPromptsRequest(Model, fields_only=True):
     """Asks the server which prompts it offers."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -1029,7 +1029,7 @@ class ListPromptsRequest(Model):
     """Selects the page of a list to return."""
 
 
-class ListPromptsResult(Model):
+class ListPromptsResult(Model, fields_only=True):
     """One page of the server's prompts."""
 
     prompts: list[Prompt]
@@ -1038,7 +1038,7 @@ class ListPromptsResult(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class GetPromptRequestParams(Model):
+class GetPromptRequestParams(Model, fields_only=True):
     """Which prompt to expand, and with what arguments."""
 
     name: str
@@ -1048,7 +1048,7 @@ class GetPromptRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class GetPromptRequest(Model):
+class GetPromptRequest(Model, fields_only=True):
     """Asks the server to expand a prompt into messages."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -1060,7 +1060,7 @@ class GetPromptRequest(Model):
     """Which prompt to expand, and with what arguments."""
 
 
-class CompleteRequestParams(Model):
+class CompleteRequestParams(Model, fields_only=True):
     """Which argument to suggest values for."""
 
     ref: CompletionReference
@@ -1073,7 +1073,7 @@ class CompleteRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class CompleteRequest(Model):
+class CompleteRequest(Model, fields_only=True):
     """Asks the server to suggest values for a partly typed argument."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -1085,7 +1085,7 @@ class CompleteRequest(Model):
     """Which argument to suggest values for."""
 
 
-class SetLevelRequestParams(Model):
+class SetLevelRequestParams(Model, fields_only=True):
     """The threshold for log messages."""
 
     level: LoggingLevel
@@ -1094,7 +1094,7 @@ class SetLevelRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class SetLevelRequest(Model):
+class SetLevelRequest(Model, fields_only=True):
     """Tells the server how much to log to this client."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -1106,7 +1106,7 @@ class SetLevelRequest(Model):
     """The threshold for log messages."""
 
 
-class ModelPreferences(Model):
+class ModelPreferences(Model, fields_only=True):
     """What the server would like in a model; the client has the last word."""
 
     hints: list[ModelHint] | None = None
@@ -1119,7 +1119,7 @@ class ModelPreferences(Model):
     """Weight given to a capable model, from 0 (none) to 1 (most)."""
 
 
-class CreateMessageRequestParams(Model):
+class CreateMessageRequestParams(Model, fields_only=True):
     """The conversation to continue, and settings for the model."""
 
     messages: list[SamplingMessage]
@@ -1141,7 +1141,7 @@ class CreateMessageRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class CreateMessageRequest(Model):
+class CreateMessageRequest(Model, fields_only=True):
     """Asks the client to have a language model write the next message."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -1153,7 +1153,7 @@ class CreateMessageRequest(Model):
     """The conversation to continue, and settings for the model."""
 
 
-class ListRootsRequest(Model):
+class ListRootsRequest(Model, fields_only=True):
     """Asks the client which directories and files to work in."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -1197,7 +1197,7 @@ ContentBlock: TypeAlias = Annotated[
 """One piece of a tool's result or a prompt's message; `type` says which kind."""
 
 
-class CallToolResult(Model):
+class CallToolResult(Model, fields_only=True):
     """What a tool produced, or its account of why it failed."""
 
     content: list[ContentBlock]
@@ -1212,14 +1212,14 @@ class CallToolResult(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class PromptMessage(Model):
+class PromptMessage(Model, fields_only=True):
     """One turn of the conversation that a prompt expands to."""
 
     role: Role
     content: ContentBlock
 
 
-class GetPromptResult(Model):
+class GetPromptResult(Model, fields_only=True):
     """A prompt with its arguments filled in."""
 
     messages: list[PromptMessage]
@@ -1239,7 +1239,7 @@ class RequestedSchema(Model):
     """The names of the fields that must be filled in. Added in 2025-06-18."""
 
 
-class ElicitRequestParams(Model):
+class ElicitRequestParams(Model, fields_only=True):
     """A form for the user to fill in; never use one for secrets."""
 
     message: str
@@ -1250,7 +1250,7 @@ class ElicitRequestParams(Model):
     """Metadata that travels with a request. Added in 2025-06-18."""
 
 
-class ElicitRequest(Model):
+class ElicitRequest(Model, fields_only=True):
     """Asks the client to collect information from the user. Added in 2025-06-18."""
 
     jsonrpc: Literal["2.0"] | None = "2.0"
@@ -1304,7 +1304,7 @@ AnyResult: TypeAlias = Annotated[
 """Any result of this revision. Plain data reads as the first."""
 
 
-class JSONRPCResponse(Model):
+class JSONRPCResponse(Model, fields_only=True):
     """The envelope of the answer to a request that succeeded."""
 
     jsonrpc: Literal["2.0"] = "2.0"

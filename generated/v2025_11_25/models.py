@@ -9,7 +9,7 @@ from .._runtime.fields import Integer, Json, MostSpecific, Number, ReadAsFirst
 from .._runtime.model import Model
 
 
-class JSONRPCNotification(Model):
+class JSONRPCNotification(Model, fields_only=True):
     """The envelope of a one-way message, which gets no answer."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -21,7 +21,7 @@ RequestId: TypeAlias = str | Integer
 """Pairs a response with its request; chosen by the requester."""
 
 
-class Error(Model):
+class Error(Model, fields_only=True):
     """What went wrong with a request."""
 
     code: Integer
@@ -32,14 +32,14 @@ class Error(Model):
     """Further detail, in a shape the sender chooses."""
 
 
-class Request(Model):
+class Request(Model, fields_only=True):
     """The method and parameters of any request, without the envelope."""
 
     method: str
     params: dict[str, Json] | None = None
 
 
-class Notification(Model):
+class Notification(Model, fields_only=True):
     """The method and parameters of any notification, without the envelope."""
 
     method: str
@@ -66,7 +66,7 @@ Cursor: TypeAlias = str
 """Marks a place in a paged list; only its issuer knows what it means."""
 
 
-class PaginatedResult(Model):
+class PaginatedResult(Model, fields_only=True):
     """The shape shared by results that hold one page of a list."""
 
     next_cursor: str | None = None
@@ -74,7 +74,7 @@ class PaginatedResult(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class BaseMetadata(Model):
+class BaseMetadata(Model, fields_only=True):
     """
     The shape shared by things with an identifier and a display label. Added in
     2025-06-18.
@@ -86,7 +86,7 @@ class BaseMetadata(Model):
     """A label to show to people; without it, show `name`."""
 
 
-class Icon(Model):
+class Icon(Model, fields_only=True):
     """A picture that a client can show beside an item. Added in 2025-11-25."""
 
     src: str
@@ -99,13 +99,13 @@ class Icon(Model):
     """The background it was drawn for; absent means either."""
 
 
-class Icons(Model):
+class Icons(Model, fields_only=True):
     """The shape shared by things that can have icons. Added in 2025-11-25."""
 
     icons: list[Icon] | None = None
 
 
-class InitializedNotification(Model):
+class InitializedNotification(Model, fields_only=True):
     """Tells the server that the handshake is over and normal traffic can start."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -113,7 +113,7 @@ class InitializedNotification(Model):
     params: NotificationParams | None = None
 
 
-class Implementation(Model):
+class Implementation(Model, fields_only=True):
     """Identifies the software behind a client or server."""
 
     name: str
@@ -279,7 +279,7 @@ class ServerCapabilities(Model):
     """Features outside the standard, each with its settings, by name."""
 
 
-class CancelledNotificationParams(Model):
+class CancelledNotificationParams(Model, fields_only=True):
     """Which request is withdrawn, and why."""
 
     request_id: RequestId | None = None
@@ -293,7 +293,7 @@ ProgressToken: TypeAlias = str | Integer
 """Ties progress reports to a request; chosen by the requester."""
 
 
-class ProgressNotificationParams(Model):
+class ProgressNotificationParams(Model, fields_only=True):
     """One report on the progress of a request."""
 
     progress_token: ProgressToken
@@ -311,7 +311,7 @@ Role: TypeAlias = Literal["user", "assistant"]
 """A party to a conversation: the person or the model."""
 
 
-class Annotations(Model):
+class Annotations(Model, fields_only=True):
     """Hints about who an item is for and how much it matters."""
 
     audience: list[Role] | None = None
@@ -322,7 +322,7 @@ class Annotations(Model):
     """When the item last changed, as an ISO 8601 timestamp. Added in 2025-06-18."""
 
 
-class TextContent(Model):
+class TextContent(Model, fields_only=True):
     """A block of text in a message or result."""
 
     type: Literal["text"] = "text"
@@ -332,7 +332,7 @@ class TextContent(Model):
     """Added in 2025-06-18."""
 
 
-class ImageContent(Model):
+class ImageContent(Model, fields_only=True):
     """An image carried inside a message or result."""
 
     type: Literal["image"] = "image"
@@ -345,7 +345,7 @@ class ImageContent(Model):
     """Added in 2025-06-18."""
 
 
-class AudioContent(Model):
+class AudioContent(Model, fields_only=True):
     """A sound clip carried inside a message or result. Added in 2025-03-26."""
 
     type: Literal["audio"] = "audio"
@@ -358,7 +358,7 @@ class AudioContent(Model):
     """Added in 2025-06-18."""
 
 
-class ResourceLink(Model):
+class ResourceLink(Model, fields_only=True):
     """
     Points to a resource, which the client can read if it wants the contents.
     Added in 2025-06-18.
@@ -405,7 +405,7 @@ class ToolOutputSchema(Model):
     """The JSON Schema dialect in use; absent means 2020-12. Added in 2025-11-25."""
 
 
-class ToolAnnotations(Model):
+class ToolAnnotations(Model, fields_only=True):
     """
     A server's claims about a tool; rely on them only if you trust the server.
     Added in 2025-03-26.
@@ -423,14 +423,14 @@ class ToolAnnotations(Model):
     """False if the tool stays within a closed system; absent means true."""
 
 
-class ToolExecution(Model):
+class ToolExecution(Model, fields_only=True):
     """The ways in which a tool can be run. Added in 2025-11-25."""
 
     task_support: Literal["forbidden", "optional", "required"] | None = None
     """Whether a call can or must run as a task; absent means `forbidden`."""
 
 
-class ToolListChangedNotification(Model):
+class ToolListChangedNotification(Model, fields_only=True):
     """Tells the client that its copy of the tool list is out of date."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -440,7 +440,7 @@ class ToolListChangedNotification(Model):
     params: NotificationParams | None = None
 
 
-class Resource(Model):
+class Resource(Model, fields_only=True):
     """A piece of data that a server lets clients read by URI."""
 
     uri: str
@@ -459,7 +459,7 @@ class Resource(Model):
     """Added in 2025-06-18."""
 
 
-class ResourceTemplate(Model):
+class ResourceTemplate(Model, fields_only=True):
     """A family of resources whose URIs follow one pattern."""
 
     uri_template: str
@@ -478,7 +478,7 @@ class ResourceTemplate(Model):
     """Added in 2025-06-18."""
 
 
-class ResourceContents(Model):
+class ResourceContents(Model, fields_only=True):
     """The shape shared by text and binary resource contents."""
 
     uri: str
@@ -488,7 +488,7 @@ class ResourceContents(Model):
     """Added in 2025-06-18."""
 
 
-class TextResourceContents(Model):
+class TextResourceContents(Model, fields_only=True):
     """The contents of a resource, as text."""
 
     uri: str
@@ -499,7 +499,7 @@ class TextResourceContents(Model):
     """Added in 2025-06-18."""
 
 
-class BlobResourceContents(Model):
+class BlobResourceContents(Model, fields_only=True):
     """The contents of a resource, as binary data."""
 
     uri: str
@@ -511,7 +511,7 @@ class BlobResourceContents(Model):
     """Added in 2025-06-18."""
 
 
-class ListResourcesResult(Model):
+class ListResourcesResult(Model, fields_only=True):
     """One page of the server's resources."""
 
     resources: list[Resource]
@@ -520,7 +520,7 @@ class ListResourcesResult(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class ListResourceTemplatesResult(Model):
+class ListResourceTemplatesResult(Model, fields_only=True):
     """One page of the server's resource templates."""
 
     resource_templates: list[ResourceTemplate]
@@ -529,7 +529,7 @@ class ListResourceTemplatesResult(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class ResourceUpdatedNotificationParams(Model):
+class ResourceUpdatedNotificationParams(Model, fields_only=True):
     """Which resource changed."""
 
     uri: str
@@ -537,7 +537,7 @@ class ResourceUpdatedNotificationParams(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class ResourceListChangedNotification(Model):
+class ResourceListChangedNotification(Model, fields_only=True):
     """Tells the client that its copy of the resource list is out of date."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -547,7 +547,7 @@ class ResourceListChangedNotification(Model):
     params: NotificationParams | None = None
 
 
-class PromptArgument(Model):
+class PromptArgument(Model, fields_only=True):
     """One blank in a prompt's template."""
 
     name: str
@@ -559,7 +559,7 @@ class PromptArgument(Model):
     """True if the prompt cannot be fetched without it."""
 
 
-class PromptListChangedNotification(Model):
+class PromptListChangedNotification(Model, fields_only=True):
     """Tells the client that its copy of the prompt list is out of date."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -569,7 +569,7 @@ class PromptListChangedNotification(Model):
     params: NotificationParams | None = None
 
 
-class PromptReference(Model):
+class PromptReference(Model, fields_only=True):
     """Names the prompt whose argument is being completed."""
 
     type: Literal["ref/prompt"] = "ref/prompt"
@@ -578,7 +578,7 @@ class PromptReference(Model):
     """A label to show to people; without it, show `name`. Added in 2025-06-18."""
 
 
-class ResourceTemplateReference(Model):
+class ResourceTemplateReference(Model, fields_only=True):
     """
     Names the resource template whose variable is being completed. Added in
     2025-06-18.
@@ -595,7 +595,7 @@ CompletionReference: TypeAlias = Annotated[
 """The prompt or resource template that the argument belongs to."""
 
 
-class CompletionArgument(Model):
+class CompletionArgument(Model, fields_only=True):
     """The argument being typed."""
 
     name: str
@@ -603,14 +603,14 @@ class CompletionArgument(Model):
     """What has been typed so far."""
 
 
-class CompletionContext(Model):
+class CompletionContext(Model, fields_only=True):
     """What else is known that could narrow the suggestions."""
 
     arguments: dict[str, str] | None = None
     """The values already chosen for other arguments, by name. Added in 2025-06-18."""
 
 
-class Completion(Model):
+class Completion(Model, fields_only=True):
     """Suggested values, and whether there are others."""
 
     values: Annotated[list[str], Field(max_length=100)]
@@ -621,7 +621,7 @@ class Completion(Model):
     """True if some matches were left out of `values`."""
 
 
-class CompleteResult(Model):
+class CompleteResult(Model, fields_only=True):
     """The server's suggestions for an argument."""
 
     completion: Completion
@@ -635,7 +635,7 @@ LoggingLevel: TypeAlias = Literal[
 """A syslog severity, from `debug` (lowest) to `emergency` (highest)."""
 
 
-class LoggingMessageNotificationParams(Model):
+class LoggingMessageNotificationParams(Model, fields_only=True):
     """One log entry."""
 
     level: LoggingLevel
@@ -646,7 +646,7 @@ class LoggingMessageNotificationParams(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class ToolUseContent(Model):
+class ToolUseContent(Model, fields_only=True):
     """A model's request, during sampling, to have a tool run. Added in 2025-11-25."""
 
     type: Literal["tool_use"] = "tool_use"
@@ -659,21 +659,21 @@ class ToolUseContent(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class ToolChoice(Model):
+class ToolChoice(Model, fields_only=True):
     """How free the model is to use tools during sampling. Added in 2025-11-25."""
 
     mode: Literal["auto", "required", "none"] | None = None
     """Whether the model may, must or must not call a tool; absent means `auto`."""
 
 
-class ModelHint(Model):
+class ModelHint(Model, fields_only=True):
     """Points the client towards a model or a family of models."""
 
     name: str | None = None
     """All or part of a model's name; the client may pick an equivalent."""
 
 
-class Root(Model):
+class Root(Model, fields_only=True):
     """A directory or file that the client invites the server to work in."""
 
     uri: str
@@ -684,14 +684,14 @@ class Root(Model):
     """Added in 2025-06-18."""
 
 
-class ListRootsResult(Model):
+class ListRootsResult(Model, fields_only=True):
     """All of the client's current roots."""
 
     roots: list[Root]
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class RootsListChangedNotification(Model):
+class RootsListChangedNotification(Model, fields_only=True):
     """Tells the server that its copy of the root list is out of date."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -701,7 +701,7 @@ class RootsListChangedNotification(Model):
     params: NotificationParams | None = None
 
 
-class ElicitResult(Model):
+class ElicitResult(Model, fields_only=True):
     """How the user answered a request for information. Added in 2025-06-18."""
 
     action: Literal["accept", "decline", "cancel"]
@@ -711,7 +711,7 @@ class ElicitResult(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class ElicitationCompleteNotificationParams(Model):
+class ElicitationCompleteNotificationParams(Model, fields_only=True):
     """Which elicitation has finished."""
 
     elicitation_id: str
@@ -720,7 +720,7 @@ class ElicitationCompleteNotificationParams(Model):
     """Added in 2025-11-25."""
 
 
-class ElicitationCompleteNotification(Model):
+class ElicitationCompleteNotification(Model, fields_only=True):
     """
     Tells the client that the user has finished at an elicitation's URL. Added in
     2025-11-25.
@@ -903,14 +903,14 @@ Where a task stands; `completed`, `failed` and `cancelled` are final. Added in
 """
 
 
-class TaskMetadata(Model):
+class TaskMetadata(Model, fields_only=True):
     """Options for running a request as a task. Added in 2025-11-25."""
 
     ttl: Integer | None = None
     """Milliseconds from creation to keep the task; the receiver may overrule it."""
 
 
-class RelatedTaskMetadata(Model):
+class RelatedTaskMetadata(Model, fields_only=True):
     """
     Ties a message to a task, as `io.modelcontextprotocol/related-task` in
     `_meta`. Added in 2025-11-25.
@@ -919,7 +919,7 @@ class RelatedTaskMetadata(Model):
     task_id: str
 
 
-class GetTaskResult(Model):
+class GetTaskResult(Model, fields_only=True):
     """The current state of the task that was asked about. Added in 2025-11-25."""
 
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
@@ -947,7 +947,7 @@ class GetTaskPayloadResult(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class CancelTaskResult(Model):
+class CancelTaskResult(Model, fields_only=True):
     """The state of a task after it was cancelled. Added in 2025-11-25."""
 
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
@@ -966,7 +966,7 @@ class CancelTaskResult(Model):
     """How many milliseconds to wait between status checks."""
 
 
-class TaskStatusNotificationParams(Model):
+class TaskStatusNotificationParams(Model, fields_only=True):
     """The state of a task after its status changed. Added in 2025-11-25."""
 
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
@@ -985,7 +985,7 @@ class TaskStatusNotificationParams(Model):
     """How many milliseconds to wait between status checks."""
 
 
-class JSONRPCRequest(Model):
+class JSONRPCRequest(Model, fields_only=True):
     """The envelope of a call that the receiver must answer."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1008,7 +1008,7 @@ class RequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class PaginatedRequestParams(Model):
+class PaginatedRequestParams(Model, fields_only=True):
     """Selects the page of a list to return."""
 
     cursor: str | None = None
@@ -1017,7 +1017,7 @@ class PaginatedRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class InitializeRequestParams(Model):
+class InitializeRequestParams(Model, fields_only=True):
     """What the client says about itself when it opens a session."""
 
     protocol_version: str
@@ -1028,7 +1028,7 @@ class InitializeRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class InitializeResult(Model):
+class InitializeResult(Model, fields_only=True):
     """The server's half of the opening handshake."""
 
     protocol_version: str
@@ -1040,7 +1040,7 @@ class InitializeResult(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class PingRequest(Model):
+class PingRequest(Model, fields_only=True):
     """Checks that the peer is still responding; either side may send it."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1049,7 +1049,7 @@ class PingRequest(Model):
     params: RequestParams | None = None
 
 
-class CancelledNotification(Model):
+class CancelledNotification(Model, fields_only=True):
     """Withdraws a request that the sender made earlier; either side may send it."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1057,7 +1057,7 @@ class CancelledNotification(Model):
     params: CancelledNotificationParams
 
 
-class ProgressNotification(Model):
+class ProgressNotification(Model, fields_only=True):
     """Reports how far a running request has got; either side may send it."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1070,7 +1070,7 @@ AnyResourceContents: TypeAlias = Annotated[
 ]
 
 
-class EmbeddedResource(Model):
+class EmbeddedResource(Model, fields_only=True):
     """A resource's contents, carried inside a message or result."""
 
     type: Literal["resource"] = "resource"
@@ -1080,7 +1080,7 @@ class EmbeddedResource(Model):
     """Added in 2025-06-18."""
 
 
-class Tool(Model):
+class Tool(Model, fields_only=True):
     """A function that a server offers for a model to call."""
 
     name: str
@@ -1108,7 +1108,7 @@ class Tool(Model):
     """Added in 2025-06-18."""
 
 
-class ListToolsRequest(Model):
+class ListToolsRequest(Model, fields_only=True):
     """Asks the server which tools it offers."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1117,7 +1117,7 @@ class ListToolsRequest(Model):
     params: PaginatedRequestParams | None = None
 
 
-class ListToolsResult(Model):
+class ListToolsResult(Model, fields_only=True):
     """One page of the server's tools."""
 
     tools: list[Tool]
@@ -1126,7 +1126,7 @@ class ListToolsResult(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class CallToolRequestParams(Model):
+class CallToolRequestParams(Model, fields_only=True):
     """Which tool to run, and with what arguments."""
 
     name: str
@@ -1141,7 +1141,7 @@ class CallToolRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class ListResourcesRequest(Model):
+class ListResourcesRequest(Model, fields_only=True):
     """Asks the server which resources it offers."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1150,7 +1150,7 @@ class ListResourcesRequest(Model):
     params: PaginatedRequestParams | None = None
 
 
-class ListResourceTemplatesRequest(Model):
+class ListResourceTemplatesRequest(Model, fields_only=True):
     """Asks the server which resource templates it offers."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1159,7 +1159,7 @@ class ListResourceTemplatesRequest(Model):
     params: PaginatedRequestParams | None = None
 
 
-class ResourceRequestParams(Model):
+class ResourceRequestParams(Model, fields_only=True):
     """
     The shape shared by the parameters of requests about one resource. Added in
     2025-11-25.
@@ -1170,7 +1170,7 @@ class ResourceRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class ReadResourceRequestParams(Model):
+class ReadResourceRequestParams(Model, fields_only=True):
     """Which resource to read."""
 
     uri: str
@@ -1178,7 +1178,7 @@ class ReadResourceRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class ReadResourceResult(Model):
+class ReadResourceResult(Model, fields_only=True):
     """What the server found at a resource's URI."""
 
     contents: list[AnyResourceContents]
@@ -1186,7 +1186,7 @@ class ReadResourceResult(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class SubscribeRequestParams(Model):
+class SubscribeRequestParams(Model, fields_only=True):
     """Which resource to watch."""
 
     uri: str
@@ -1194,7 +1194,7 @@ class SubscribeRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class UnsubscribeRequestParams(Model):
+class UnsubscribeRequestParams(Model, fields_only=True):
     """Which resource to stop watching."""
 
     uri: str
@@ -1202,7 +1202,7 @@ class UnsubscribeRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class ResourceUpdatedNotification(Model):
+class ResourceUpdatedNotification(Model, fields_only=True):
     """Tells the client that a resource it watches has changed."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1212,7 +1212,7 @@ class ResourceUpdatedNotification(Model):
     params: ResourceUpdatedNotificationParams
 
 
-class Prompt(Model):
+class Prompt(Model, fields_only=True):
     """A message template that a server offers for the user to pick."""
 
     name: str
@@ -1228,7 +1228,7 @@ class Prompt(Model):
     """Added in 2025-06-18."""
 
 
-class ListPromptsRequest(Model):
+class ListPromptsRequest(Model, fields_only=True):
     """Asks the server which prompts it offers."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1237,7 +1237,7 @@ class ListPromptsRequest(Model):
     params: PaginatedRequestParams | None = None
 
 
-class ListPromptsResult(Model):
+class ListPromptsResult(Model, fields_only=True):
     """One page of the server's prompts."""
 
     prompts: list[Prompt]
@@ -1246,7 +1246,7 @@ class ListPromptsResult(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class GetPromptRequestParams(Model):
+class GetPromptRequestParams(Model, fields_only=True):
     """Which prompt to expand, and with what arguments."""
 
     name: str
@@ -1256,7 +1256,7 @@ class GetPromptRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class CompleteRequestParams(Model):
+class CompleteRequestParams(Model, fields_only=True):
     """Which argument to suggest values for."""
 
     ref: CompletionReference
@@ -1269,7 +1269,7 @@ class CompleteRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class SetLevelRequestParams(Model):
+class SetLevelRequestParams(Model, fields_only=True):
     """The threshold for log messages."""
 
     level: LoggingLevel
@@ -1278,7 +1278,7 @@ class SetLevelRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class LoggingMessageNotification(Model):
+class LoggingMessageNotification(Model, fields_only=True):
     """Delivers one of the server's log entries to the client."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1286,7 +1286,7 @@ class LoggingMessageNotification(Model):
     params: LoggingMessageNotificationParams
 
 
-class ModelPreferences(Model):
+class ModelPreferences(Model, fields_only=True):
     """What the server would like in a model; the client has the last word."""
 
     hints: list[ModelHint] | None = None
@@ -1299,7 +1299,7 @@ class ModelPreferences(Model):
     """Weight given to a capable model, from 0 (none) to 1 (most)."""
 
 
-class ListRootsRequest(Model):
+class ListRootsRequest(Model, fields_only=True):
     """Asks the client which directories and files to work in."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1308,7 +1308,7 @@ class ListRootsRequest(Model):
     params: RequestParams | None = None
 
 
-class ElicitRequestURLParams(Model):
+class ElicitRequestURLParams(Model, fields_only=True):
     """
     A web page for the user to visit, so that secrets bypass the client. Added in
     2025-11-25.
@@ -1364,7 +1364,7 @@ MultiSelectEnumSchema: TypeAlias = Annotated[
 """A form field that takes several values from a list. Added in 2025-11-25."""
 
 
-class Task(Model):
+class Task(Model, fields_only=True):
     """The state of a request that is running in the background. Added in 2025-11-25."""
 
     task_id: str
@@ -1382,7 +1382,7 @@ class Task(Model):
     """How many milliseconds to wait between status checks."""
 
 
-class TaskAugmentedRequestParams(Model):
+class TaskAugmentedRequestParams(Model, fields_only=True):
     """
     The shape shared by the parameters of requests that can run as tasks. Added in
     2025-11-25.
@@ -1394,7 +1394,7 @@ class TaskAugmentedRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class CreateTaskResult(Model):
+class CreateTaskResult(Model, fields_only=True):
     """
     Returned in place of the usual result when a request starts as a task. Added
     in 2025-11-25.
@@ -1404,7 +1404,7 @@ class CreateTaskResult(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class GetTaskRequestParams(Model):
+class GetTaskRequestParams(Model, fields_only=True):
     """Which task to report on."""
 
     task_id: str
@@ -1413,7 +1413,7 @@ class GetTaskRequestParams(Model):
     """Metadata that travels with a request. Added in 2025-11-25."""
 
 
-class GetTaskRequest(Model):
+class GetTaskRequest(Model, fields_only=True):
     """Asks the side running a task for its current state. Added in 2025-11-25."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1423,7 +1423,7 @@ class GetTaskRequest(Model):
     """Which task to report on."""
 
 
-class GetTaskPayloadRequestParams(Model):
+class GetTaskPayloadRequestParams(Model, fields_only=True):
     """Which task's result to fetch."""
 
     task_id: str
@@ -1432,7 +1432,7 @@ class GetTaskPayloadRequestParams(Model):
     """Metadata that travels with a request. Added in 2025-11-25."""
 
 
-class GetTaskPayloadRequest(Model):
+class GetTaskPayloadRequest(Model, fields_only=True):
     """
     Asks for a task's result, waiting until the task has ended. Added in
     2025-11-25.
@@ -1445,7 +1445,7 @@ class GetTaskPayloadRequest(Model):
     """Which task's result to fetch."""
 
 
-class CancelTaskRequestParams(Model):
+class CancelTaskRequestParams(Model, fields_only=True):
     """Which task to stop."""
 
     task_id: str
@@ -1454,7 +1454,7 @@ class CancelTaskRequestParams(Model):
     """Metadata that travels with a request. Added in 2025-11-25."""
 
 
-class CancelTaskRequest(Model):
+class CancelTaskRequest(Model, fields_only=True):
     """Asks the side running a task to stop it. Added in 2025-11-25."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1464,7 +1464,7 @@ class CancelTaskRequest(Model):
     """Which task to stop."""
 
 
-class ListTasksRequest(Model):
+class ListTasksRequest(Model, fields_only=True):
     """Asks the peer which tasks it holds for the sender. Added in 2025-11-25."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1473,7 +1473,7 @@ class ListTasksRequest(Model):
     params: PaginatedRequestParams | None = None
 
 
-class ListTasksResult(Model):
+class ListTasksResult(Model, fields_only=True):
     """One page of tasks. Added in 2025-11-25."""
 
     tasks: list[Task]
@@ -1482,7 +1482,7 @@ class ListTasksResult(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class TaskStatusNotification(Model):
+class TaskStatusNotification(Model, fields_only=True):
     """
     Reports a change in a task's status; it is optional, so keep polling. Added in
     2025-11-25.
@@ -1526,7 +1526,7 @@ class URLElicitationRequiredErrorObjectData(Model):
     """The visits that the user has to complete. Added in 2025-11-25."""
 
 
-class URLElicitationRequiredErrorObject(Model):
+class URLElicitationRequiredErrorObject(Model, fields_only=True):
     """The code and detail of an error that calls for URL elicitation."""
 
     code: Literal[-32042] = -32042
@@ -1540,7 +1540,7 @@ class URLElicitationRequiredErrorObject(Model):
     """What has to happen before a retry. Added in 2025-11-25."""
 
 
-class URLElicitationRequiredError(Model):
+class URLElicitationRequiredError(Model, fields_only=True):
     """
     The error response (-32042) when the user must first visit one or more URLs.
     Added in 2025-11-25.
@@ -1552,7 +1552,7 @@ class URLElicitationRequiredError(Model):
     """The code and detail of an error that calls for URL elicitation."""
 
 
-class PaginatedRequest(Model):
+class PaginatedRequest(Model, fields_only=True):
     """The shape shared by requests that fetch a list page by page."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1563,7 +1563,7 @@ class PaginatedRequest(Model):
     params: PaginatedRequestParams | None = None
 
 
-class InitializeRequest(Model):
+class InitializeRequest(Model, fields_only=True):
     """The client's opening request, which settles the revision and capabilities."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1579,7 +1579,7 @@ ContentBlock: TypeAlias = Annotated[
 """One piece of a tool's result or a prompt's message; `type` says which kind."""
 
 
-class CallToolRequest(Model):
+class CallToolRequest(Model, fields_only=True):
     """Asks the server to run one of its tools."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1588,7 +1588,7 @@ class CallToolRequest(Model):
     params: CallToolRequestParams
 
 
-class CallToolResult(Model):
+class CallToolResult(Model, fields_only=True):
     """What a tool produced, or its account of why it failed."""
 
     content: list[ContentBlock]
@@ -1603,7 +1603,7 @@ class CallToolResult(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class ReadResourceRequest(Model):
+class ReadResourceRequest(Model, fields_only=True):
     """Asks the server for a resource's contents."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1612,7 +1612,7 @@ class ReadResourceRequest(Model):
     params: ReadResourceRequestParams
 
 
-class SubscribeRequest(Model):
+class SubscribeRequest(Model, fields_only=True):
     """Asks the server to announce changes to one resource."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1621,7 +1621,7 @@ class SubscribeRequest(Model):
     params: SubscribeRequestParams
 
 
-class UnsubscribeRequest(Model):
+class UnsubscribeRequest(Model, fields_only=True):
     """Asks the server to stop announcing changes to one resource."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1630,14 +1630,14 @@ class UnsubscribeRequest(Model):
     params: UnsubscribeRequestParams
 
 
-class PromptMessage(Model):
+class PromptMessage(Model, fields_only=True):
     """One turn of the conversation that a prompt expands to."""
 
     role: Role
     content: ContentBlock
 
 
-class GetPromptRequest(Model):
+class GetPromptRequest(Model, fields_only=True):
     """Asks the server to expand a prompt into messages."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1646,7 +1646,7 @@ class GetPromptRequest(Model):
     params: GetPromptRequestParams
 
 
-class GetPromptResult(Model):
+class GetPromptResult(Model, fields_only=True):
     """A prompt with its arguments filled in."""
 
     messages: list[PromptMessage]
@@ -1655,7 +1655,7 @@ class GetPromptResult(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class CompleteRequest(Model):
+class CompleteRequest(Model, fields_only=True):
     """Asks the server to suggest values for a partly typed argument."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1664,7 +1664,7 @@ class CompleteRequest(Model):
     params: CompleteRequestParams
 
 
-class SetLevelRequest(Model):
+class SetLevelRequest(Model, fields_only=True):
     """Tells the server how much to log to this client."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1673,7 +1673,7 @@ class SetLevelRequest(Model):
     params: SetLevelRequestParams
 
 
-class ToolResultContent(Model):
+class ToolResultContent(Model, fields_only=True):
     """
     The outcome of a tool call, handed back to the model during sampling. Added in
     2025-11-25.
@@ -1704,7 +1704,7 @@ class RequestedSchema(Model):
     """The JSON Schema dialect in use; absent means 2020-12. Added in 2025-11-25."""
 
 
-class ElicitRequestFormParams(Model):
+class ElicitRequestFormParams(Model, fields_only=True):
     """
     A form for the user to fill in; never use one for secrets. Added in
     2025-11-25.
@@ -1773,7 +1773,7 @@ Any error of this revision. Plain data reads as the first. Added in
 """
 
 
-class JSONRPCErrorResponse(Model):
+class JSONRPCErrorResponse(Model, fields_only=True):
     """The envelope of the answer to a request that failed. Added in 2025-11-25."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1810,7 +1810,7 @@ SamplingContent: TypeAlias = Annotated[
 """A single block or a list of blocks."""
 
 
-class SamplingMessage(Model):
+class SamplingMessage(Model, fields_only=True):
     """One turn of a conversation given to the client's model."""
 
     role: Role
@@ -1820,7 +1820,7 @@ class SamplingMessage(Model):
     """Added in 2025-11-25."""
 
 
-class CreateMessageRequestParams(Model):
+class CreateMessageRequestParams(Model, fields_only=True):
     """The conversation to continue, and settings for the model."""
 
     messages: list[SamplingMessage]
@@ -1857,7 +1857,7 @@ class CreateMessageRequestParams(Model):
     """Metadata that travels with a request."""
 
 
-class CreateMessageResult(Model):
+class CreateMessageResult(Model, fields_only=True):
     """The message that the client's model wrote."""
 
     role: Role
@@ -1873,7 +1873,7 @@ class CreateMessageResult(Model):
     meta: Annotated[dict[str, Json] | None, Field(alias="_meta")] = None
 
 
-class ElicitRequest(Model):
+class ElicitRequest(Model, fields_only=True):
     """Asks the client to collect information from the user. Added in 2025-06-18."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1921,7 +1921,7 @@ AnyResult: TypeAlias = Annotated[
 """Any result of this revision. Plain data reads as the first."""
 
 
-class JSONRPCResultResponse(Model):
+class JSONRPCResultResponse(Model, fields_only=True):
     """The envelope of the answer to a request that succeeded. Added in 2025-11-25."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1929,7 +1929,7 @@ class JSONRPCResultResponse(Model):
     result: AnyResult
 
 
-class CreateMessageRequest(Model):
+class CreateMessageRequest(Model, fields_only=True):
     """Asks the client to have a language model write the next message."""
 
     jsonrpc: Literal["2.0"] = "2.0"

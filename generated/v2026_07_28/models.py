@@ -17,7 +17,7 @@ from .._runtime.fields import (
 from .._runtime.model import Model
 
 
-class JSONRPCNotification(Model):
+class JSONRPCNotification(Model, fields_only=True):
     """The envelope of a one-way message, which gets no answer."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -29,7 +29,7 @@ RequestId: TypeAlias = str | Integer
 """Pairs a response with its request; chosen by the requester."""
 
 
-class Error(Model):
+class Error(Model, fields_only=True):
     """What went wrong with a request."""
 
     code: Integer
@@ -40,7 +40,7 @@ class Error(Model):
     """Further detail, in a shape the sender chooses."""
 
 
-class ParseError(Model):
+class ParseError(Model, fields_only=True):
     """
     The error object (-32700) for a message that is not valid JSON. Added in
     2026-07-28.
@@ -53,7 +53,7 @@ class ParseError(Model):
     """Further detail, in a shape the sender chooses."""
 
 
-class InvalidRequestError(Model):
+class InvalidRequestError(Model, fields_only=True):
     """
     The error object (-32600) for JSON that is not a well-formed request. Added in
     2026-07-28.
@@ -66,7 +66,7 @@ class InvalidRequestError(Model):
     """Further detail, in a shape the sender chooses."""
 
 
-class MethodNotFoundError(Model):
+class MethodNotFoundError(Model, fields_only=True):
     """
     The error object (-32601) for a method that the receiver does not offer. Added
     in 2026-07-28.
@@ -79,7 +79,7 @@ class MethodNotFoundError(Model):
     """Further detail, in a shape the sender chooses."""
 
 
-class InvalidParamsError(Model):
+class InvalidParamsError(Model, fields_only=True):
     """
     The error object (-32602) for bad parameters, such as an unknown tool or
     resource. Added in 2026-07-28.
@@ -92,7 +92,7 @@ class InvalidParamsError(Model):
     """Further detail, in a shape the sender chooses."""
 
 
-class InternalError(Model):
+class InternalError(Model, fields_only=True):
     """
     The error object (-32603) for a fault inside the receiver. Added in
     2026-07-28.
@@ -105,7 +105,7 @@ class InternalError(Model):
     """Further detail, in a shape the sender chooses."""
 
 
-class HeaderMismatchErrorObject(Model):
+class HeaderMismatchErrorObject(Model, fields_only=True):
     """The code of a header mismatch error."""
 
     code: Literal[-32020] = -32020
@@ -119,7 +119,7 @@ class HeaderMismatchErrorObject(Model):
     """Further detail, in a shape the sender chooses. Added in 2026-07-28."""
 
 
-class HeaderMismatchError(Model):
+class HeaderMismatchError(Model, fields_only=True):
     """
     The error response (-32020) when HTTP headers are missing, malformed or
     contradict the body. Added in 2026-07-28.
@@ -131,7 +131,7 @@ class HeaderMismatchError(Model):
     """The code of a header mismatch error."""
 
 
-class UnsupportedProtocolVersionErrorObjectData(Model):
+class UnsupportedProtocolVersionErrorObjectData(Model, fields_only=True):
     """The revision asked for, and those on offer."""
 
     requested: str
@@ -140,7 +140,7 @@ class UnsupportedProtocolVersionErrorObjectData(Model):
     """The revisions that the client can retry with. Added in 2026-07-28."""
 
 
-class UnsupportedProtocolVersionErrorObject(Model):
+class UnsupportedProtocolVersionErrorObject(Model, fields_only=True):
     """The code and detail of an unsupported revision error."""
 
     code: Literal[-32022] = -32022
@@ -154,7 +154,7 @@ class UnsupportedProtocolVersionErrorObject(Model):
     """The revision asked for, and those on offer. Added in 2026-07-28."""
 
 
-class UnsupportedProtocolVersionError(Model):
+class UnsupportedProtocolVersionError(Model, fields_only=True):
     """
     The error response (-32022) when the server does not speak the request's
     revision. Added in 2026-07-28.
@@ -194,14 +194,14 @@ class NotificationMetaObject(Model):
     """Which subscription this belongs to, by the id of its opening request."""
 
 
-class Request(Model):
+class Request(Model, fields_only=True):
     """The method and parameters of any request, without the envelope."""
 
     method: str
     params: dict[str, Json] | None = None
 
 
-class Notification(Model):
+class Notification(Model, fields_only=True):
     """The method and parameters of any notification, without the envelope."""
 
     method: str
@@ -225,7 +225,7 @@ Cursor: TypeAlias = str
 """Marks a place in a paged list; only its issuer knows what it means."""
 
 
-class BaseMetadata(Model):
+class BaseMetadata(Model, fields_only=True):
     """
     The shape shared by things with an identifier and a display label. Added in
     2025-06-18.
@@ -237,7 +237,7 @@ class BaseMetadata(Model):
     """A label to show to people; without it, show `name`."""
 
 
-class Icon(Model):
+class Icon(Model, fields_only=True):
     """A picture that a client can show beside an item. Added in 2025-11-25."""
 
     src: str
@@ -250,13 +250,13 @@ class Icon(Model):
     """The background it was drawn for; absent means either."""
 
 
-class Icons(Model):
+class Icons(Model, fields_only=True):
     """The shape shared by things that can have icons. Added in 2025-11-25."""
 
     icons: list[Icon] | None = None
 
 
-class Implementation(Model):
+class Implementation(Model, fields_only=True):
     """Identifies the software behind a client or server."""
 
     name: str
@@ -368,7 +368,7 @@ class ServerCapabilities(Model):
     """Features outside the standard, each with its settings, by name."""
 
 
-class CancelledNotificationParams(Model):
+class CancelledNotificationParams(Model, fields_only=True):
     """Which request is withdrawn, and why."""
 
     request_id: RequestId
@@ -382,7 +382,7 @@ ProgressToken: TypeAlias = str | Integer
 """Ties progress reports to a request; chosen by the requester."""
 
 
-class ProgressNotificationParams(Model):
+class ProgressNotificationParams(Model, fields_only=True):
     """One report on the progress of a request."""
 
     progress_token: ProgressToken
@@ -400,7 +400,7 @@ Role: TypeAlias = Literal["user", "assistant"]
 """A party to a conversation: the person or the model."""
 
 
-class Annotations(Model):
+class Annotations(Model, fields_only=True):
     """Hints about who an item is for and how much it matters."""
 
     audience: list[Role] | None = None
@@ -411,7 +411,7 @@ class Annotations(Model):
     """When the item last changed, as an ISO 8601 timestamp. Added in 2025-06-18."""
 
 
-class TextContent(Model):
+class TextContent(Model, fields_only=True):
     """A block of text in a message or result."""
 
     type: Literal["text"] = "text"
@@ -421,7 +421,7 @@ class TextContent(Model):
     """Added in 2025-06-18."""
 
 
-class ImageContent(Model):
+class ImageContent(Model, fields_only=True):
     """An image carried inside a message or result."""
 
     type: Literal["image"] = "image"
@@ -434,7 +434,7 @@ class ImageContent(Model):
     """Added in 2025-06-18."""
 
 
-class AudioContent(Model):
+class AudioContent(Model, fields_only=True):
     """A sound clip carried inside a message or result. Added in 2025-03-26."""
 
     type: Literal["audio"] = "audio"
@@ -447,7 +447,7 @@ class AudioContent(Model):
     """Added in 2025-06-18."""
 
 
-class ResourceLink(Model):
+class ResourceLink(Model, fields_only=True):
     """
     Points to a resource, which the client can read if it wants the contents.
     Added in 2025-06-18.
@@ -484,7 +484,7 @@ class ToolOutputSchema(Model):
     """The JSON Schema dialect in use; absent means 2020-12. Added in 2025-11-25."""
 
 
-class ToolAnnotations(Model):
+class ToolAnnotations(Model, fields_only=True):
     """
     A server's claims about a tool; rely on them only if you trust the server.
     Added in 2025-03-26.
@@ -502,7 +502,7 @@ class ToolAnnotations(Model):
     """False if the tool stays within a closed system; absent means true."""
 
 
-class ToolListChangedNotification(Model):
+class ToolListChangedNotification(Model, fields_only=True):
     """Tells the client that its copy of the tool list is out of date."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -512,7 +512,7 @@ class ToolListChangedNotification(Model):
     params: NotificationParams | None = None
 
 
-class Resource(Model):
+class Resource(Model, fields_only=True):
     """A piece of data that a server lets clients read by URI."""
 
     uri: str
@@ -531,7 +531,7 @@ class Resource(Model):
     """Added in 2025-06-18."""
 
 
-class ResourceTemplate(Model):
+class ResourceTemplate(Model, fields_only=True):
     """A family of resources whose URIs follow one pattern."""
 
     uri_template: str
@@ -550,7 +550,7 @@ class ResourceTemplate(Model):
     """Added in 2025-06-18."""
 
 
-class ResourceContents(Model):
+class ResourceContents(Model, fields_only=True):
     """The shape shared by text and binary resource contents."""
 
     uri: str
@@ -560,7 +560,7 @@ class ResourceContents(Model):
     """Added in 2025-06-18."""
 
 
-class TextResourceContents(Model):
+class TextResourceContents(Model, fields_only=True):
     """The contents of a resource, as text."""
 
     uri: str
@@ -571,7 +571,7 @@ class TextResourceContents(Model):
     """Added in 2025-06-18."""
 
 
-class BlobResourceContents(Model):
+class BlobResourceContents(Model, fields_only=True):
     """The contents of a resource, as binary data."""
 
     uri: str
@@ -583,7 +583,7 @@ class BlobResourceContents(Model):
     """Added in 2025-06-18."""
 
 
-class ResourceUpdatedNotificationParams(Model):
+class ResourceUpdatedNotificationParams(Model, fields_only=True):
     """Which resource changed."""
 
     uri: str
@@ -591,7 +591,7 @@ class ResourceUpdatedNotificationParams(Model):
     meta: Annotated[NotificationMetaObject | None, Field(alias="_meta")] = None
 
 
-class ResourceListChangedNotification(Model):
+class ResourceListChangedNotification(Model, fields_only=True):
     """Tells the client that its copy of the resource list is out of date."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -601,7 +601,7 @@ class ResourceListChangedNotification(Model):
     params: NotificationParams | None = None
 
 
-class PromptArgument(Model):
+class PromptArgument(Model, fields_only=True):
     """One blank in a prompt's template."""
 
     name: str
@@ -613,7 +613,7 @@ class PromptArgument(Model):
     """True if the prompt cannot be fetched without it."""
 
 
-class PromptListChangedNotification(Model):
+class PromptListChangedNotification(Model, fields_only=True):
     """Tells the client that its copy of the prompt list is out of date."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -623,7 +623,7 @@ class PromptListChangedNotification(Model):
     params: NotificationParams | None = None
 
 
-class PromptReference(Model):
+class PromptReference(Model, fields_only=True):
     """Names the prompt whose argument is being completed."""
 
     type: Literal["ref/prompt"] = "ref/prompt"
@@ -632,7 +632,7 @@ class PromptReference(Model):
     """A label to show to people; without it, show `name`. Added in 2025-06-18."""
 
 
-class ResourceTemplateReference(Model):
+class ResourceTemplateReference(Model, fields_only=True):
     """
     Names the resource template whose variable is being completed. Added in
     2025-06-18.
@@ -649,7 +649,7 @@ CompletionReference: TypeAlias = Annotated[
 """The prompt or resource template that the argument belongs to."""
 
 
-class CompletionArgument(Model):
+class CompletionArgument(Model, fields_only=True):
     """The argument being typed."""
 
     name: str
@@ -657,14 +657,14 @@ class CompletionArgument(Model):
     """What has been typed so far."""
 
 
-class CompletionContext(Model):
+class CompletionContext(Model, fields_only=True):
     """What else is known that could narrow the suggestions."""
 
     arguments: dict[str, str] | None = None
     """The values already chosen for other arguments, by name. Added in 2025-06-18."""
 
 
-class Completion(Model):
+class Completion(Model, fields_only=True):
     """Suggested values, and whether there are others."""
 
     values: Annotated[list[str], Field(max_length=100)]
@@ -684,7 +684,7 @@ deprecated.
 """
 
 
-class LoggingMessageNotificationParams(Model):
+class LoggingMessageNotificationParams(Model, fields_only=True):
     """One log entry. Logging is deprecated."""
 
     level: LoggingLevel
@@ -724,7 +724,7 @@ class SubscriptionsListenResultMetaObject(Model):
     """The server's own account of what it is; not verified."""
 
 
-class SubscriptionsAcknowledgedNotificationParams(Model):
+class SubscriptionsAcknowledgedNotificationParams(Model, fields_only=True):
     """What the server has agreed to send on a subscription. Added in 2026-07-28."""
 
     notifications: SubscriptionFilter
@@ -732,7 +732,7 @@ class SubscriptionsAcknowledgedNotificationParams(Model):
     meta: Annotated[NotificationMetaObject | None, Field(alias="_meta")] = None
 
 
-class ToolUseContent(Model):
+class ToolUseContent(Model, fields_only=True):
     """
     A model's request, during sampling, to have a tool run. Sampling is
     deprecated. Added in 2025-11-25.
@@ -748,7 +748,7 @@ class ToolUseContent(Model):
     meta: Annotated[MetaObject | None, Field(alias="_meta")] = None
 
 
-class ToolChoice(Model):
+class ToolChoice(Model, fields_only=True):
     """
     How free the model is to use tools during sampling. Sampling is deprecated.
     Added in 2025-11-25.
@@ -758,7 +758,7 @@ class ToolChoice(Model):
     """Whether the model may, must or must not call a tool; absent means `auto`."""
 
 
-class ModelHint(Model):
+class ModelHint(Model, fields_only=True):
     """
     Points the client towards a model or a family of models. Sampling is
     deprecated.
@@ -768,7 +768,7 @@ class ModelHint(Model):
     """All or part of a model's name; the client may pick an equivalent."""
 
 
-class Root(Model):
+class Root(Model, fields_only=True):
     """
     A directory or file that the client invites the server to work in. Roots are
     deprecated.
@@ -782,14 +782,14 @@ class Root(Model):
     """Added in 2025-06-18."""
 
 
-class ListRootsRequestParams(Model):
+class ListRootsRequestParams(Model, fields_only=True):
     """Parameters of a request for roots, which needs none but metadata."""
 
     meta: Annotated[MetaObject | None, Field(alias="_meta")] = None
     """Added in 2026-07-28."""
 
 
-class ListRootsRequest(Model):
+class ListRootsRequest(Model, fields_only=True):
     """Asks the client which directories and files to work in. Roots are deprecated."""
 
     method: Literal["roots/list"] = "roots/list"
@@ -797,13 +797,13 @@ class ListRootsRequest(Model):
     """Parameters of a request for roots, which needs none but metadata."""
 
 
-class ListRootsResult(Model):
+class ListRootsResult(Model, fields_only=True):
     """All of the client's current roots. Roots are deprecated."""
 
     roots: list[Root]
 
 
-class ElicitRequestURLParams(Model):
+class ElicitRequestURLParams(Model, fields_only=True):
     """
     A web page for the user to visit, so that secrets bypass the client. Added in
     2025-11-25.
@@ -816,7 +816,7 @@ class ElicitRequestURLParams(Model):
     """The page to open once the user agrees."""
 
 
-class ElicitResult(Model):
+class ElicitResult(Model, fields_only=True):
     """How the user answered a request for information. Added in 2025-06-18."""
 
     action: Literal["accept", "decline", "cancel"]
@@ -983,7 +983,7 @@ class LegacyTitledEnumSchema(Model):
     """The value that the field starts with."""
 
 
-class JSONRPCRequest(Model):
+class JSONRPCRequest(Model, fields_only=True):
     """The envelope of a call that the receiver must answer."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -992,7 +992,7 @@ class JSONRPCRequest(Model):
     params: dict[str, Json] | None = None
 
 
-class MissingRequiredClientCapabilityErrorObjectData(Model):
+class MissingRequiredClientCapabilityErrorObjectData(Model, fields_only=True):
     """What the client has to declare."""
 
     required_capabilities: ClientCapabilities
@@ -1002,7 +1002,7 @@ class MissingRequiredClientCapabilityErrorObjectData(Model):
     """
 
 
-class MissingRequiredClientCapabilityErrorObject(Model):
+class MissingRequiredClientCapabilityErrorObject(Model, fields_only=True):
     """The code and detail of a missing capability error."""
 
     code: Literal[-32021] = -32021
@@ -1016,7 +1016,7 @@ class MissingRequiredClientCapabilityErrorObject(Model):
     """What the client has to declare. Added in 2026-07-28."""
 
 
-class MissingRequiredClientCapabilityError(Model):
+class MissingRequiredClientCapabilityError(Model, fields_only=True):
     """
     The error response (-32021) when a request needs an undeclared client
     capability. Added in 2026-07-28.
@@ -1087,7 +1087,7 @@ EmptyResult: TypeAlias = Result
 """The result of a request that has nothing to report but success."""
 
 
-class CacheableResult(Model):
+class CacheableResult(Model, fields_only=True):
     """The shape shared by results that a client may cache. Added in 2026-07-28."""
 
     result_type: str = "complete"
@@ -1099,7 +1099,7 @@ class CacheableResult(Model):
     meta: Annotated[ResultMetaObject | None, Field(alias="_meta")] = None
 
 
-class PaginatedRequestParams(Model):
+class PaginatedRequestParams(Model, fields_only=True):
     """Selects the page of a list to return."""
 
     cursor: str | None = None
@@ -1107,7 +1107,7 @@ class PaginatedRequestParams(Model):
     meta: Annotated[RequestMetaObject, Field(alias="_meta")]
 
 
-class PaginatedResult(Model):
+class PaginatedResult(Model, fields_only=True):
     """The shape shared by results that hold one page of a list."""
 
     result_type: str = "complete"
@@ -1120,7 +1120,7 @@ class PaginatedResult(Model):
     meta: Annotated[ResultMetaObject | None, Field(alias="_meta")] = None
 
 
-class DiscoverRequest(Model):
+class DiscoverRequest(Model, fields_only=True):
     """
     Asks the server which revisions and capabilities it supports. Added in
     2026-07-28.
@@ -1132,7 +1132,7 @@ class DiscoverRequest(Model):
     params: RequestParams
 
 
-class DiscoverResult(Model):
+class DiscoverResult(Model, fields_only=True):
     """What a server supports. Added in 2026-07-28."""
 
     result_type: str = "complete"
@@ -1149,7 +1149,7 @@ class DiscoverResult(Model):
     meta: Annotated[ResultMetaObject | None, Field(alias="_meta")] = None
 
 
-class DiscoverResultResponse(Model):
+class DiscoverResultResponse(Model, fields_only=True):
     """The whole response when `server/discover` succeeds. Added in 2026-07-28."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1157,7 +1157,7 @@ class DiscoverResultResponse(Model):
     result: DiscoverResult
 
 
-class CancelledNotification(Model):
+class CancelledNotification(Model, fields_only=True):
     """Withdraws a client's request; a server sends it only to end a subscription."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1165,7 +1165,7 @@ class CancelledNotification(Model):
     params: CancelledNotificationParams
 
 
-class ProgressNotification(Model):
+class ProgressNotification(Model, fields_only=True):
     """Tells the client how far one of its requests has got."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1178,7 +1178,7 @@ AnyResourceContents: TypeAlias = Annotated[
 ]
 
 
-class EmbeddedResource(Model):
+class EmbeddedResource(Model, fields_only=True):
     """A resource's contents, carried inside a message or result."""
 
     type: Literal["resource"] = "resource"
@@ -1188,7 +1188,7 @@ class EmbeddedResource(Model):
     """Added in 2025-06-18."""
 
 
-class Tool(Model):
+class Tool(Model, fields_only=True):
     """A function that a server offers for a model to call."""
 
     name: str
@@ -1214,7 +1214,7 @@ class Tool(Model):
     """Added in 2025-06-18."""
 
 
-class ListToolsRequest(Model):
+class ListToolsRequest(Model, fields_only=True):
     """Asks the server which tools it offers."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1223,7 +1223,7 @@ class ListToolsRequest(Model):
     params: PaginatedRequestParams
 
 
-class ListToolsResult(Model):
+class ListToolsResult(Model, fields_only=True):
     """One page of the server's tools."""
 
     result_type: str = "complete"
@@ -1247,7 +1247,7 @@ class ListToolsResult(Model):
     meta: Annotated[ResultMetaObject | None, Field(alias="_meta")] = None
 
 
-class ListToolsResultResponse(Model):
+class ListToolsResultResponse(Model, fields_only=True):
     """The whole response when `tools/list` succeeds. Added in 2026-07-28."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1255,7 +1255,7 @@ class ListToolsResultResponse(Model):
     result: ListToolsResult
 
 
-class ListResourcesRequest(Model):
+class ListResourcesRequest(Model, fields_only=True):
     """Asks the server which resources it offers."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1264,7 +1264,7 @@ class ListResourcesRequest(Model):
     params: PaginatedRequestParams
 
 
-class ListResourcesResult(Model):
+class ListResourcesResult(Model, fields_only=True):
     """One page of the server's resources."""
 
     result_type: str = "complete"
@@ -1288,7 +1288,7 @@ class ListResourcesResult(Model):
     meta: Annotated[ResultMetaObject | None, Field(alias="_meta")] = None
 
 
-class ListResourcesResultResponse(Model):
+class ListResourcesResultResponse(Model, fields_only=True):
     """The whole response when `resources/list` succeeds. Added in 2026-07-28."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1296,7 +1296,7 @@ class ListResourcesResultResponse(Model):
     result: ListResourcesResult
 
 
-class ListResourceTemplatesRequest(Model):
+class ListResourceTemplatesRequest(Model, fields_only=True):
     """Asks the server which resource templates it offers."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1305,7 +1305,7 @@ class ListResourceTemplatesRequest(Model):
     params: PaginatedRequestParams
 
 
-class ListResourceTemplatesResult(Model):
+class ListResourceTemplatesResult(Model, fields_only=True):
     """One page of the server's resource templates."""
 
     result_type: str = "complete"
@@ -1329,7 +1329,7 @@ class ListResourceTemplatesResult(Model):
     meta: Annotated[ResultMetaObject | None, Field(alias="_meta")] = None
 
 
-class ListResourceTemplatesResultResponse(Model):
+class ListResourceTemplatesResultResponse(Model, fields_only=True):
     """
     The whole response when `resources/templates/list` succeeds. Added in
     2026-07-28.
@@ -1340,7 +1340,7 @@ class ListResourceTemplatesResultResponse(Model):
     result: ListResourceTemplatesResult
 
 
-class ResourceRequestParams(Model):
+class ResourceRequestParams(Model, fields_only=True):
     """
     The shape shared by the parameters of requests about one resource. Added in
     2025-11-25.
@@ -1350,7 +1350,7 @@ class ResourceRequestParams(Model):
     meta: Annotated[RequestMetaObject, Field(alias="_meta")]
 
 
-class ReadResourceResult(Model):
+class ReadResourceResult(Model, fields_only=True):
     """What the server found at a resource's URI."""
 
     result_type: str = "complete"
@@ -1373,7 +1373,7 @@ class ReadResourceResult(Model):
     meta: Annotated[ResultMetaObject | None, Field(alias="_meta")] = None
 
 
-class ResourceUpdatedNotification(Model):
+class ResourceUpdatedNotification(Model, fields_only=True):
     """Tells the client that a resource it watches has changed."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1383,7 +1383,7 @@ class ResourceUpdatedNotification(Model):
     params: ResourceUpdatedNotificationParams
 
 
-class Prompt(Model):
+class Prompt(Model, fields_only=True):
     """A message template that a server offers for the user to pick."""
 
     name: str
@@ -1399,7 +1399,7 @@ class Prompt(Model):
     """Added in 2025-06-18."""
 
 
-class ListPromptsRequest(Model):
+class ListPromptsRequest(Model, fields_only=True):
     """Asks the server which prompts it offers."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1408,7 +1408,7 @@ class ListPromptsRequest(Model):
     params: PaginatedRequestParams
 
 
-class ListPromptsResult(Model):
+class ListPromptsResult(Model, fields_only=True):
     """One page of the server's prompts."""
 
     result_type: str = "complete"
@@ -1432,7 +1432,7 @@ class ListPromptsResult(Model):
     meta: Annotated[ResultMetaObject | None, Field(alias="_meta")] = None
 
 
-class ListPromptsResultResponse(Model):
+class ListPromptsResultResponse(Model, fields_only=True):
     """The whole response when `prompts/list` succeeds. Added in 2026-07-28."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1440,7 +1440,7 @@ class ListPromptsResultResponse(Model):
     result: ListPromptsResult
 
 
-class CompleteRequestParams(Model):
+class CompleteRequestParams(Model, fields_only=True):
     """Which argument to suggest values for."""
 
     ref: CompletionReference
@@ -1452,7 +1452,7 @@ class CompleteRequestParams(Model):
     meta: Annotated[RequestMetaObject, Field(alias="_meta")]
 
 
-class CompleteResult(Model):
+class CompleteResult(Model, fields_only=True):
     """The server's suggestions for an argument."""
 
     result_type: str = "complete"
@@ -1465,7 +1465,7 @@ class CompleteResult(Model):
     meta: Annotated[ResultMetaObject | None, Field(alias="_meta")] = None
 
 
-class CompleteResultResponse(Model):
+class CompleteResultResponse(Model, fields_only=True):
     """The whole response when `completion/complete` succeeds. Added in 2026-07-28."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1473,7 +1473,7 @@ class CompleteResultResponse(Model):
     result: CompleteResult
 
 
-class LoggingMessageNotification(Model):
+class LoggingMessageNotification(Model, fields_only=True):
     """Delivers one of the server's log entries to the client. Logging is deprecated."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1481,14 +1481,14 @@ class LoggingMessageNotification(Model):
     params: LoggingMessageNotificationParams
 
 
-class SubscriptionsListenRequestParams(Model):
+class SubscriptionsListenRequestParams(Model, fields_only=True):
     """What the client wants to hear about. Added in 2026-07-28."""
 
     notifications: SubscriptionFilter
     meta: Annotated[RequestMetaObject, Field(alias="_meta")]
 
 
-class SubscriptionsListenResult(Model):
+class SubscriptionsListenResult(Model, fields_only=True):
     """Marks the orderly end of a subscription by the server. Added in 2026-07-28."""
 
     result_type: str = "complete"
@@ -1496,7 +1496,7 @@ class SubscriptionsListenResult(Model):
     meta: Annotated[SubscriptionsListenResultMetaObject, Field(alias="_meta")]
 
 
-class SubscriptionsListenResultResponse(Model):
+class SubscriptionsListenResultResponse(Model, fields_only=True):
     """The whole response when `subscriptions/listen` succeeds. Added in 2026-07-28."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1504,7 +1504,7 @@ class SubscriptionsListenResultResponse(Model):
     result: SubscriptionsListenResult
 
 
-class SubscriptionsAcknowledgedNotification(Model):
+class SubscriptionsAcknowledgedNotification(Model, fields_only=True):
     """
     The server's first message on a subscription, confirming what it will send.
     Added in 2026-07-28.
@@ -1517,7 +1517,7 @@ class SubscriptionsAcknowledgedNotification(Model):
     params: SubscriptionsAcknowledgedNotificationParams
 
 
-class ModelPreferences(Model):
+class ModelPreferences(Model, fields_only=True):
     """
     What the server would like in a model; the client has the last word. Sampling
     is deprecated.
@@ -1610,7 +1610,7 @@ Any error of this revision. Plain data reads as the first. Added in
 """
 
 
-class JSONRPCErrorResponse(Model):
+class JSONRPCErrorResponse(Model, fields_only=True):
     """The envelope of the answer to a request that failed. Added in 2025-11-25."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1619,7 +1619,7 @@ class JSONRPCErrorResponse(Model):
     error: AnyError
 
 
-class PaginatedRequest(Model):
+class PaginatedRequest(Model, fields_only=True):
     """The shape shared by requests that fetch a list page by page."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1637,7 +1637,7 @@ ContentBlock: TypeAlias = Annotated[
 """One piece of a tool's result or a prompt's message; `type` says which kind."""
 
 
-class CallToolResult(Model):
+class CallToolResult(Model, fields_only=True):
     """What a tool produced, or its account of why it failed."""
 
     result_type: str = "complete"
@@ -1657,14 +1657,14 @@ class CallToolResult(Model):
     meta: Annotated[ResultMetaObject | None, Field(alias="_meta")] = None
 
 
-class PromptMessage(Model):
+class PromptMessage(Model, fields_only=True):
     """One turn of the conversation that a prompt expands to."""
 
     role: Role
     content: ContentBlock
 
 
-class GetPromptResult(Model):
+class GetPromptResult(Model, fields_only=True):
     """A prompt with its arguments filled in."""
 
     result_type: str = "complete"
@@ -1678,7 +1678,7 @@ class GetPromptResult(Model):
     meta: Annotated[ResultMetaObject | None, Field(alias="_meta")] = None
 
 
-class CompleteRequest(Model):
+class CompleteRequest(Model, fields_only=True):
     """Asks the server to suggest values for a partly typed argument."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1687,7 +1687,7 @@ class CompleteRequest(Model):
     params: CompleteRequestParams
 
 
-class SubscriptionsListenRequest(Model):
+class SubscriptionsListenRequest(Model, fields_only=True):
     """
     Asks the server for a stream of change notifications, open until ended. Added
     in 2026-07-28.
@@ -1699,7 +1699,7 @@ class SubscriptionsListenRequest(Model):
     params: SubscriptionsListenRequestParams
 
 
-class ToolResultContent(Model):
+class ToolResultContent(Model, fields_only=True):
     """
     The outcome of a tool call, handed back to the model during sampling. Sampling
     is deprecated. Added in 2025-11-25.
@@ -1733,7 +1733,7 @@ class RequestedSchema(Model):
     """The JSON Schema dialect in use; absent means 2020-12. Added in 2025-11-25."""
 
 
-class ElicitRequestFormParams(Model):
+class ElicitRequestFormParams(Model, fields_only=True):
     """
     A form for the user to fill in; never use one for secrets. Added in
     2025-11-25.
@@ -1778,7 +1778,7 @@ SamplingContent: TypeAlias = Annotated[
 """A single block or a list of blocks."""
 
 
-class SamplingMessage(Model):
+class SamplingMessage(Model, fields_only=True):
     """
     One turn of a conversation given to the client's model. Sampling is
     deprecated.
@@ -1791,7 +1791,7 @@ class SamplingMessage(Model):
     """Added in 2025-11-25."""
 
 
-class CreateMessageRequestParams(Model):
+class CreateMessageRequestParams(Model, fields_only=True):
     """
     The conversation to continue, and settings for the model. Sampling is
     deprecated.
@@ -1824,7 +1824,7 @@ class CreateMessageRequestParams(Model):
     """Extra settings for the model's provider, in that provider's own format."""
 
 
-class CreateMessageResult(Model):
+class CreateMessageResult(Model, fields_only=True):
     """The message that the client's model wrote. Sampling is deprecated."""
 
     role: Role
@@ -1840,7 +1840,7 @@ class CreateMessageResult(Model):
     meta: Annotated[MetaObject | None, Field(alias="_meta")] = None
 
 
-class ElicitRequest(Model):
+class ElicitRequest(Model, fields_only=True):
     """Asks the client to collect information from the user. Added in 2025-06-18."""
 
     method: Literal["elicitation/create"] = "elicitation/create"
@@ -1860,7 +1860,7 @@ The client's answers, each under the key of its input request. Added in
 """
 
 
-class InputResponseRequestParams(Model):
+class InputResponseRequestParams(Model, fields_only=True):
     """
     The shape shared by the parameters of requests that can be retried with input.
     Added in 2026-07-28.
@@ -1873,7 +1873,7 @@ class InputResponseRequestParams(Model):
     meta: Annotated[RequestMetaObject, Field(alias="_meta")]
 
 
-class CreateMessageRequest(Model):
+class CreateMessageRequest(Model, fields_only=True):
     """
     Asks the client to have a language model write the next message. Sampling is
     deprecated.
@@ -1883,7 +1883,7 @@ class CreateMessageRequest(Model):
     params: CreateMessageRequestParams
 
 
-class CallToolRequestParams(Model):
+class CallToolRequestParams(Model, fields_only=True):
     """Which tool to run, and with what arguments."""
 
     name: str
@@ -1899,7 +1899,7 @@ class CallToolRequestParams(Model):
     meta: Annotated[RequestMetaObject, Field(alias="_meta")]
 
 
-class ReadResourceRequestParams(Model):
+class ReadResourceRequestParams(Model, fields_only=True):
     """Which resource to read."""
 
     uri: str
@@ -1913,7 +1913,7 @@ class ReadResourceRequestParams(Model):
     meta: Annotated[RequestMetaObject, Field(alias="_meta")]
 
 
-class GetPromptRequestParams(Model):
+class GetPromptRequestParams(Model, fields_only=True):
     """Which prompt to expand, and with what arguments."""
 
     name: str
@@ -1946,7 +1946,7 @@ in 2026-07-28.
 """
 
 
-class CallToolRequest(Model):
+class CallToolRequest(Model, fields_only=True):
     """Asks the server to run one of its tools."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1955,7 +1955,7 @@ class CallToolRequest(Model):
     params: CallToolRequestParams
 
 
-class ReadResourceRequest(Model):
+class ReadResourceRequest(Model, fields_only=True):
     """Asks the server for a resource's contents."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1964,7 +1964,7 @@ class ReadResourceRequest(Model):
     params: ReadResourceRequestParams
 
 
-class GetPromptRequest(Model):
+class GetPromptRequest(Model, fields_only=True):
     """Asks the server to expand a prompt into messages."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -1973,7 +1973,7 @@ class GetPromptRequest(Model):
     params: GetPromptRequestParams
 
 
-class InputRequiredResult(Model):
+class InputRequiredResult(Model, fields_only=True):
     """
     Asks the client to retry; has `inputRequests`, `requestState` or both. Added
     in 2026-07-28.
@@ -2040,7 +2040,7 @@ AnyResult: TypeAlias = Annotated[
 """Any result of this revision. Plain data reads as the first."""
 
 
-class JSONRPCResultResponse(Model):
+class JSONRPCResultResponse(Model, fields_only=True):
     """The envelope of the answer to a request that succeeded. Added in 2025-11-25."""
 
     jsonrpc: Literal["2.0"] = "2.0"
@@ -2054,7 +2054,7 @@ CallToolResultResponseResult: TypeAlias = Annotated[
 """The final result or a call for more input; `resultType` says which."""
 
 
-class CallToolResultResponse(Model):
+class CallToolResultResponse(Model, fields_only=True):
     """
     The whole response when `tools/call` returns a result or asks for input. Added
     in 2026-07-28.
@@ -2072,7 +2072,7 @@ ReadResourceResultResponseResult: TypeAlias = Annotated[
 """The final result or a call for more input; `resultType` says which."""
 
 
-class ReadResourceResultResponse(Model):
+class ReadResourceResultResponse(Model, fields_only=True):
     """
     The whole response when `resources/read` returns a result or asks for input.
     Added in 2026-07-28.
@@ -2090,7 +2090,7 @@ GetPromptResultResponseResult: TypeAlias = Annotated[
 """The final result or a call for more input; `resultType` says which."""
 
 
-class GetPromptResultResponse(Model):
+class GetPromptResultResponse(Model, fields_only=True):
     """
     The whole response when `prompts/get` returns a result or asks for input.
     Added in 2026-07-28.

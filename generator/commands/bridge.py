@@ -9,6 +9,7 @@ from pathlib import Path
 from .. import generated
 from ..errors import ToolError
 from ..generated._runtime.http.endpoint import LOOPBACK
+from ..generated._runtime.http.server.app import run_on_uvicorn
 from ..recording import Recording
 from ..text import printable
 from .target import Access, reach
@@ -44,7 +45,7 @@ def bridge(
         relay = generated.Relay(target, recorder=recorder, max_children=max_children)
         if address is None:
             relay.run(grace=1)
-            return relay.failure is None
+            return relay._service.pool.failure is None
         app = relay.http_app(
             path="/mcp",
             auth=generated.Guard(generated.SharedSecret(token)) if token else None,
@@ -53,7 +54,7 @@ def bridge(
         )
         log.info("Listening at http://%s/mcp", listen)
         try:
-            app.run(*address)
+            run_on_uvicorn(app, *address)
         except SystemExit:
             raise ToolError(f"cannot listen at {listen}") from None
         return True

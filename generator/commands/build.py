@@ -167,7 +167,7 @@ def _render(
             for erratum in revision.errata:
                 say(f"Applied an erratum to {revision.date}: {erratum}.")
         others = [sources[slot] for slot in sources if slot not in options.revisions]
-        extensions = load_extensions(others, cores, with_tasks=not options.models_only)
+        extensions = load_extensions(others, cores, with_tasks="tasks" in options.parts)
 
         from ..emitting.package import render
 
@@ -214,4 +214,6 @@ def _flags(manifest: Manifest) -> str:
     flags.append(f"--api {manifest.api}")
     if manifest.models_only:
         flags.append("--models-only")
+    if manifest.only:
+        flags += ["--only", *manifest.only]
     return " ".join(flags)

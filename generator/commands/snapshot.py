@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,10 @@ from .. import generated as mcp
 from ..diffing.snapshots import snapshot_changes
 from ..errors import ToolError
 from ..files import existing_text, write_atomically
+from ..generated._runtime.client.pagination import pages
+from ..generated._runtime.client.session import Call
 from ..generated._runtime.errors import METHOD_NOT_FOUND
+from ..generated._runtime.protocol.data import without
 from ..reading.revision import load_bundled
 from ..shapes import Boolean, Definitions, Object, Ref, Shape, resolve
 from ..snapshots import (
@@ -132,32 +136,27 @@ def _take(
 
 async def _list(client: mcp.Client, listing: Listing) -> dict[str, Entry]:
     entries: dict[str, Entry] = {}
-    params: dict[str, Any] = {}
     size = 0
-    for _ in range(MOST_PAGES):
-        page = await _page(client, listing, params)
+    async for page in pages(listing.lists, partial(_page, client, listing), MOST_PAGES):
         size += len(json.dumps(page, allow_nan=False))
         if size > LARGEST:
             raise ToolError(_TOO_LARGE)
-        for entry in check_entries(listing, page.get(listing.member)):
-            entry.pop("_meta", None)  # a vendor's own data, maybe secret or fleeting
+        for sent in check_entries(listing, page.get(listing.member)):
+            entry = without(
+                sent, "_meta"
+            )  # a vendor's own data, maybe secret or fleeting
             if entries.setdefault(key := entry[listing.key], entry) != entry:
                 notice = f"Kept only the first {listing.noun} called {code(key)}."
                 click.echo(printable(notice), err=True)
-        if not (cursor := page.get("nextCursor")):
-            return entries
-        params = {"cursor": cursor}
-    raise ToolError(f"{listing.lists} does not end within {MOST_PAGES} pages")
+    return entries
 
 
 async def _page(client: mcp.Client, listing: Listing, params: dict[str, Any]) -> Entry:
     """Ask for a page as it is on the wire: a typed call refuses all for one odd entry."""
-    session = client.session
+    session = client._session
     empty: Entry = {listing.member: []}
     try:
-        number = next(session.connection.ids)
-        request = session.phrase(listing.lists, params, session.revision, number)
-        page: Entry = await session.connection.request(request)
+        return await session.send(Call(listing.lists, params, session.revision))
     except mcp.NotNegotiated:
         return empty
     except mcp.RemoteError as error:
@@ -165,4 +164,3 @@ async def _page(client: mcp.Client, listing: Listing, params: dict[str, Any]) ->
         if error.code == METHOD_NOT_FOUND and not params:
             return empty
         raise ToolError(f"{listing.lists} failed: {code(error.message)}") from None
-    return page

@@ -12,7 +12,7 @@ from ..comparing.values import Values
 from ..errors import ToolError
 from ..reading.revision import load_bundled
 from ..reading.tools import read_tool_schema
-from ..runtime.http.headers import mirrored_arguments
+from ..runtime.protocol.header_arguments import header_arguments
 from ..shapes import Array, Object, Ref, Shape, resolve
 from ..snapshots import RESOURCES, TOOLS, Entry, Listing
 from ..text import code
@@ -64,7 +64,7 @@ def _schema_faults(tool: Entry, budget: Budget) -> list[str]:
             faults += [f"in {code(member)}, {code(fault)}" for fault in invalid]
     with suppress(ToolError), budget.spending():
         try:
-            mirrored_arguments(tool.get("inputSchema"))
+            header_arguments(tool.get("inputSchema"))
         except ValueError as error:
             faults.append(code(str(error).replace("`", "").removesuffix(".")))
     return faults

@@ -5,10 +5,10 @@ from functools import partial
 from typing import Any
 
 from .. import bundled
-from ..exports import EXPORTS, MODEL_EXPORTS, MODEL_RUNTIME
 from ..names import class_names
 from ..options import Options
 from ..parallel import run_in_parallel
+from ..parts import exports_of, left_out_of, modules_of, runtime_files
 from ..reading.extension import Extension
 from ..reading.revision import Revision
 from ..runtime.catalog import module_name
@@ -21,8 +21,9 @@ from .plans import derive_plans
 from .rendering import render_python
 from .view import HELD, python_view
 
-Part = tuple[dict[str, str], list[str]]
+Rendered = tuple[dict[str, str], list[str]]
 
+_REVISION_NAMES = "CODEC METHODS Message REVISION decode encode".split()
 _IMPORTS = [
     {"typing": "Annotated Literal Optional TypeAlias Union"},
     {
@@ -42,29 +43,27 @@ def render(
 ) -> tuple[dict[str, str], list[str]]:
     """Return the text of each file, by its path, and what translation has no rule for."""
     files = {"py.typed": ""}
-    for path in bundled.paths("runtime", "**/*.py"):
-        module = path.removeprefix("runtime/").removesuffix(".py")
-        if not options.models_only or module in MODEL_RUNTIME:
-            files[f"_{path}"] = BANNER + bundled.text(path)
+    for path in runtime_files(options.parts):
+        files[f"_{path}"] = BANNER + bundled.text(path)
     # The newest are the largest, so they start first.
     jobs = [partial(_revision_files, revision) for revision in reversed(revisions)]
     jobs.append(partial(_top_files, revisions, extensions, options))
-    jobs += [partial(_extension_files, e, not options.models_only) for e in extensions]
+    jobs += [partial(_extension_files, e, options.parts) for e in extensions]
     unruled: list[str] = []
-    if not options.models_only:
+    if options.parts:
         for revision in revisions:
             others = [other for other in revisions if other is not revision]
             jobs.append(partial(_plan_files, revision, others))
-    for part, notices in run_in_parallel(jobs):
-        files |= part
+    for rendered, notices in run_in_parallel(jobs):
+        files |= rendered
         unruled += notices
     return files, unruled
 
 
 def _top_files(
     revisions: Sequence[Revision], extensions: Sequence[Extension], options: Options
-) -> Part:
-    home_of = {} if options.models_only else homes(revisions, options.api)
+) -> Rendered:
+    home_of = homes(revisions, options.api) if options.parts else {}
     rows = [row for r in revisions for row in r.methods.items() if row[0] in home_of]
     extended: dict[str, list[str]] = {}
     for revision in revisions:
@@ -86,22 +85,29 @@ def _top_files(
             ),
             extended=extended,
             extensions=[extension.name for extension in extensions],
-            exports=MODEL_EXPORTS if options.models_only else EXPORTS,
+            exports=exports_of(options.parts),
+            left_out=left_out_of(options.parts),
         )
     }
-    if not options.models_only:
+    if options.parts:
         surface = describe_surface(revisions, options.api)
         modules = [module_name(revision.date) for revision in revisions]
 
         def named_in(*calls: object) -> str:
             return ", ".join(module for module in modules if module in repr(calls))
 
-        for name in "client.py", "server.py", "sessions.py":
-            files[f"_{name}"] = render_python(name, modules=named_in, surface=surface)
+        for module in modules_of(options.parts):
+            if not module.path.startswith("_runtime."):
+                files[f"{module.path}.py"] = render_python(
+                    f"{module.path.removeprefix('_')}.py",
+                    modules=named_in,
+                    parts=options.parts,
+                    surface=surface,
+                )
     return files, []
 
 
-def _plan_files(revision: Revision, others: Sequence[Revision]) -> Part:
+def _plan_files(revision: Revision, others: Sequence[Revision]) -> Rendered:
     derived = derive_plans(revision, others)
     dates = [other.date for other in others]
     text = render_python(
@@ -142,26 +148,28 @@ def _table(revision: Revision, names: dict[str, str]) -> dict[str, Any]:
     return {"methods": revision.methods, "names": names, "params": params}
 
 
-def _revision_files(revision: Revision) -> Part:
+def _revision_files(revision: Revision) -> Rendered:
     names = class_names(revision.definitions) | HELD
     title, added = f"MCP revision {revision.date}", partial(added_in, revision)
     envelopes, folder = revision.envelopes, module_name(revision.date)
+    view = python_view(revision)
     on_wire = [
         method.message for method in revision.methods.values() if not method.embedded
     ]
     return {
-        f"{folder}/models.py": _models_file(title, python_view(revision), names, added),
+        f"{folder}/models.py": _models_file(title, view, names, added),
         f"{folder}/__init__.py": render_python(
             "revision.py",
             date=revision.date,
             envelopes=envelopes,
+            public_names=sorted([*_REVISION_NAMES, *(names[name] for name in view)]),
             messages=[*on_wire, envelopes.result, envelopes.error],
             **_table(revision, names),
         ),
     }, []
 
 
-def _extension_files(extension: Extension, sessions: bool) -> Part:
+def _extension_files(extension: Extension, parts: Collection[str]) -> Rendered:
     revision, title = extension.revision, f"the extension {extension.identifier}"
     names = class_names(revision.definitions)
     lender = f"..{module_name(revision.date)}.models"
@@ -177,7 +185,7 @@ def _extension_files(extension: Extension, sessions: bool) -> Part:
         f"{extension.name}/__init__.py": render_python(
             "extension.py",
             extension=extension,
-            sessions=sessions,
+            parts=parts,
             calls=describe_extension(revision),
             **_table(revision, names),
         ),

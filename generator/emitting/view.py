@@ -116,6 +116,7 @@ def open_definitions(definitions: Definitions) -> set[str]:
         if shape.extra != NOTHING
         and (
             shape.extra != ANYTHING
+            or shape.invites_more
             or name in held
             or any(fnmatchcase(name, pattern) for pattern in rules["definitions"])
         )

@@ -363,7 +363,7 @@ def _object(node: dict[str, Any], pointer: str, inner: Callable[..., Shape]) -> 
     }
     if Member(NOTHING, required=True) in members.values():
         return NOTHING
-    return Object(members, extra)
+    return Object(members, extra, invites_more="additionalProperties" in node)
 
 
 def _enum(values: list[Any]) -> Shape:

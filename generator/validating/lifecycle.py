@@ -7,7 +7,7 @@ from ..generated import CATALOG
 from ..generated._runtime.methods import OTHER_SIDE, Side
 from ..generated._runtime.protocol.capabilities import missing_capability
 from ..generated._runtime.protocol.data import dig
-from ..generated._runtime.protocol.negotiation import (
+from ..generated._runtime.protocol.names import (
     CLIENT_CAPABILITIES,
     DISCOVER,
     INITIALIZE,

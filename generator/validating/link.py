@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..generated._runtime.codec import readable_id
+from ..generated._runtime.envelope import readable_id
 from ..generated._runtime.errors import PARSE_ERROR
 from ..generated._runtime.methods import Side
 from ..generated._runtime.protocol.data import JsonObject, dig
-from ..generated._runtime.protocol.negotiation import DISCOVER, INITIALIZE
-from ..generated._runtime.server.subscriptions import LISTEN
+from ..generated._runtime.protocol.names import CANCELLED, DISCOVER, INITIALIZE, LISTEN
 from ..text import code
 from .ledger import MOST, Id, Recent, Request
 from .lifecycle import Lifecycle
@@ -18,8 +17,6 @@ from .pairing import InferredPairing, Pairing
 from .rules import MOST_FAULTS, Fault, Finding, Tally
 from .shapes import batch_faults, judge
 from .tables import STATELESS
-
-_CANCELLED = "notifications/cancelled"
 
 
 class Link:
@@ -138,7 +135,7 @@ class Link:
             # An old server may ignore the probe, and a subscription lasts to the end.
             excused = method in (DISCOVER, LISTEN)
             self._ask(Request(line, id, sender, method, named, client, excused))
-        elif method == _CANCELLED:
+        elif method == CANCELLED:
             cancelled = readable_id({"id": dig(params, "requestId")})
             if cancelled is not None:
                 for request in self._pairing.ledger.sent_by(sender, cancelled):

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..generated import CATALOG, REVISIONS
-from ..generated._runtime.codec import readable_id, validate
+from ..generated._runtime.codec import validate
+from ..generated._runtime.envelope import readable_id
 from ..generated._runtime.errors import INVALID_PARAMS, METHOD_NOT_FOUND, ProtocolError
 from ..generated._runtime.fields import JSON_DEMAND
 from ..generated._runtime.methods import OTHER_SIDE, Side

@@ -6,13 +6,11 @@ from typing import Any, NamedTuple
 from ..generated import CATALOG, MISSING, Model, is_reserved_meta_key, is_valid_meta_key
 from ..generated._runtime.error_messages import spell_path
 from ..generated._runtime.protocol.data import JsonObject, dig
-from ..generated._runtime.protocol.negotiation import PROTOCOL_VERSION
+from ..generated._runtime.protocol.names import META_PREFIX
 from ..generated._runtime.protocol.plans import Path
 from ..text import code
 from .rules import Fault, Tally
 from .tables import aliases, later_than
-
-_OFFICIAL = PROTOCOL_VERSION.rpartition("/")[0] + "/"
 
 
 class _Layout(NamedTuple):
@@ -134,6 +132,6 @@ def _key_fault(key: str) -> tuple[str, str] | None:
             "starts and ends with a letter or a digit."
         )
     # Official extensions add keys that no revision lists.
-    if "/" in key and is_reserved_meta_key(key) and not key.startswith(_OFFICIAL):
+    if "/" in key and is_reserved_meta_key(key) and not key.startswith(META_PREFIX):
         return "reserved-meta-key", "The protocol keeps this prefix for itself."
     return None

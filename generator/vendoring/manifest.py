@@ -12,6 +12,7 @@ from .. import __version__, bundled
 from ..errors import ToolError
 from ..files import decode_text, parse_json
 from ..options import Options
+from ..parts import PARTS
 from ..sources import Source
 
 NAME = "mcpgen.json"
@@ -50,6 +51,8 @@ class Manifest:
     """The hash of each part of the tool, and the version of each library."""
     files: dict[str, str] = field(default_factory=dict)
     """The hash of each file written."""
+    only: list[str] | None = None
+    """The parts of a package that has some, but not all."""
     unfinished: dict[str, list[str]] | None = None
     """While a build writes: each hash that a file of its own may have."""
 
@@ -85,7 +88,9 @@ def describe_inputs(options: Options, sources: Mapping[str, Source]) -> Manifest
             schemas[slot] |= {"from": request.label, "url": digest(request.url)}
     tool = {part: _hash_files(patterns) for part, patterns in _PARTS.items()}
     tool |= {library: version(library) for library in _LIBRARIES}
-    return Manifest(__version__, options.api, options.models_only, schemas, tool)
+    parts = [part for part in PARTS if part in options.parts]
+    only = parts if 0 < len(parts) < len(PARTS) else None
+    return Manifest(__version__, options.api, not parts, schemas, tool, only=only)
 
 
 def _hash_files(patterns: list[str]) -> str:
@@ -122,6 +127,7 @@ def _damaged(path: Path, cause: str) -> DamagedManifest:
 
 def _checked(manifest: Manifest) -> Manifest:
     values: list[Any] = [manifest.version, manifest.api, *manifest.tool.values()]
+    values += manifest.only or []
     values += [v for entry in manifest.schemas.values() for v in entry.values()]
     if not all(isinstance(value, str) for value in values):
         raise TypeError

@@ -8,7 +8,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from urllib.parse import unquote, urlsplit
 
 from ..errors import AuthError
-from ..http.endpoint import Http
+from ..http.endpoint import HttpSettings
 from ..http.screening import origin, shown
 
 _NAT64 = ip_network("64:ff9b::/96")
@@ -53,7 +53,7 @@ class PrivateAddress(AuthError):
 class Site:
     """A server or an issuer that the user has named, and where its URLs may lead."""
 
-    http: Http
+    http: HttpSettings
     allow_private: bool = False
     addresses: frozenset[str] = field(default_factory=frozenset)
     """Those that we have connected to. A new look-up could be answered with others."""

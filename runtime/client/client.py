@@ -1,7 +1,6 @@
 """`Client`: calls written for one revision, reaching servers of every built one."""
 
 import asyncio
-import inspect
 import os
 from collections.abc import (
     AsyncIterator,
@@ -12,62 +11,47 @@ from collections.abc import (
     Sequence,
 )
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
+from typing import Any, Self, TypeAlias, TypeVar
 
 from ..catalog import Catalog
-from ..errors import (
-    INTERNAL_ERROR,
-    INVALID_PARAMS,
-    METHOD_NOT_FOUND,
-    InvalidReply,
-    ProtocolError,
-    TranslationError,
-    quote,
-)
+from ..errors import INTERNAL_ERROR, InvalidReply, TranslationError
 from ..model import Model
-from ..protocol.data import JsonObject, as_data, custom_result, method_of, wire_params
+from ..protocol.data import JsonObject, wire_params
 from ..protocol.input_required import round_members
+from ..protocol.names import CALL_TOOL
 from ..protocol.negotiation import Agreement
-from ..protocol.peer_translation import translator_of
-from ..server.context import LOG, TOOLS_CHANGED, LogLevel
-from ..server.memory import Link, MemoryLink
-from ..server.service import Service
+from ..protocol.notifications import LogLevel
 from ..session.hooks import Hook
 from ..session.limits import Limits
-from ..session.threads import awaitable
-from ..tasks import unmarked
-from ..tasks.client import RemoteTask
-from ..tasks.handles import TaskHandle, start
-from .session import ClientSession, connect
-from .stdio import Child, Command
-from .tool_cache import OutputSchemas
-
-if TYPE_CHECKING:
-    from ..http.endpoint import Http
-    from ..protocol.extensions import Extension
+from ..session.transport import Reachable
+from .callbacks import Callbacks
+from .connect import connect
+from .pagination import pages
+from .session import Call, ClientSession, Deferred, Reply
+from .stdio import Command
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Params = TypeVar("Params")
 Result = TypeVar("Result")
 Callback: TypeAlias = Callable[[Params], Awaitable[Result] | Result]
-Target: TypeAlias = "Service | Command | Http | str | Sequence[str | os.PathLike[str]]"
+Target: TypeAlias = Reachable | str | Sequence[str | os.PathLike[str]]
 
-_DECLARED = {"elicitation": {"form": {}}, "roots": {"listChanged": True}}
+_RETRY_PAUSE = 0.05
 
 
-def reaching(target: Target) -> tuple[Callable[[], Link], bool]:
-    """Return what makes a link to `target`, and whether each link is a new process."""
-    if isinstance(target, Service):
-        return partial(MemoryLink, target), False
-    if isinstance(target, Command):
-        return partial(Child, target), True
-    if isinstance(target, Sequence) and not isinstance(target, str):
-        if not target:
-            raise ValueError("The command is empty.")
-        return partial(Child, Command(target)), True
-    from ..http.client.transport import HttpLink
-
-    return partial(HttpLink, target), False
+def reachable(target: Target, catalog: Catalog) -> Reachable:
+    """Read a string as a URL, and a list of words as a command."""
+    if isinstance(target, str):
+        # HTTP is a higher layer, and a part that the package may lack.
+        http: Reachable = catalog.attribute("Http")(target)
+        return http
+    if not isinstance(target, Sequence):
+        if not hasattr(target, "_transport"):
+            raise TypeError("A target is a URL, a command as a list, or a server.")
+        return target
+    if not target:
+        raise ValueError("The command is empty.")
+    return Command(target)
 
 
 class Client:
@@ -77,7 +61,7 @@ class Client:
     TimeoutError or ConnectionClosed.
     """
 
-    catalog: Catalog
+    _catalog: Catalog
 
     def __init__(
         self,
@@ -94,91 +78,89 @@ class Client:
         limits: Limits | None = None,
     ) -> None:
         """`info` and `capabilities` add wire members to what the client says of itself."""
-        self.revisions = self.catalog.select(revisions)
-        self.limits, self.hook = limits or Limits(), hook
-        self.info = {"name": name, "version": version, **(info or {})}
-        self._reach, self._restarts = reaching(target)
-        self._more_capabilities = dict(capabilities or {})
+        self._target = reachable(target, self._catalog)
+        self._limits = limits or Limits()
+        self._callbacks = Callbacks(
+            self._catalog,
+            self._catalog.select(revisions),
+            self._limits,
+            hook,
+            {"name": name, "version": version, **(info or {})},
+            dict(capabilities or {}),
+        )
         self._probe_timeout, self._cancellations = probe_timeout, cancellations
-        self._callbacks: dict[str, Callable[..., Any]] = {}
-        self._session: ClientSession | None = None
-        self._outputs = OutputSchemas(self)
+        self._current: ClientSession | None = None
 
     def handle(self, method: str) -> Callable[[Function], Function]:
         """Register a callback by its method's name. A custom one takes and returns a dict."""
-        if self._session:
+        if self._current:
             raise RuntimeError(
                 "Register callbacks before connecting: capabilities follow them."
             )
 
         def register(function: Function) -> Function:
-            self._callbacks[method] = function
+            self._callbacks.by_method[method] = function
             return function
 
         return register
 
-    def declare(self, extension: "Extension") -> None:
-        self._more_capabilities = extension.added_to(self._more_capabilities)
+    # Connecting
 
     async def __aenter__(self) -> Self:
-        if self._session:
+        if self._current:
             raise RuntimeError("This client is already connected.")
+        callbacks = self._callbacks
         try:
-            session = await connect(
-                self, self._reach, self._probe_timeout, self._restarts, self._prepare
-            )
-            if session.stateless:
-                await self._opt_in(session)
+            await connect(callbacks, self._target, self._probe_timeout, self._prepare)
+            self._plug_in(self._session)
+            await self._session.era.opt_in(callbacks.by_method)
         except BaseException:
             await self.__aexit__()
             raise
         return self
 
     def _prepare(self, session: ClientSession) -> None:
-        self._session = session  # a server may speak as soon as it has answered
+        self._current = session  # a callback may make calls before `connect` returns
+        self._callbacks.background = session.connection.background
         session.connection.sends_cancellations = self._cancellations
 
-    async def _opt_in(self, session: ClientSession) -> None:
-        """Ask a stateless server for what an older one sends unasked."""
-        if LOG in self._callbacks:
-            await session.set_level("debug")
-        await session.subscriptions.watch_lists(self._callbacks)
+    def _plug_in(self, session: ClientSession) -> None:
+        """Lets a subclass add `senders` to a session that has just opened."""
 
     async def __aexit__(self, *_: object) -> None:
-        session, self._session = self._session, None
-        self._outputs.forget()
+        session, self._current = self._current, None
         if session:
             await session.close()
 
     @property
-    def session(self) -> ClientSession:
-        if self._session is None:
+    def _session(self) -> ClientSession:
+        if self._current is None:
             raise RuntimeError(
                 "The client is not connected: enter it with `async with`."
             )
-        return self._session
+        return self._current
 
     @property
     def server(self) -> Agreement:
         """The agreed `revision`, and the server's `info`, `capabilities` and `instructions`."""
-        return self.session.agreement
+        return self._session.agreement
 
     # Calls that differ between the eras
 
     async def ping(self, *, timeout: float | None = None) -> None:
         """Check that the server answers."""
-        await self.session.ping(timeout)
+        await self._session.era.ping(timeout)
 
     async def set_level(self, level: LogLevel) -> None:
         """Ask for log messages of this severity and above."""
-        await self.session.set_level(level)
+        await self._session.era.set_level(level)
 
     async def subscribe(self, uri: str) -> None:
         """Have `on_resource_updated` called whenever this resource changes."""
-        await self.session.subscriptions.watch(uri, True)
+        await self._session.era.subscribe(uri)
 
     async def unsubscribe(self, uri: str) -> None:
-        await self.session.subscriptions.watch(uri, False)
+        await self._session.era.unsubscribe(uri)
 
     # Any call
 
@@ -186,8 +168,8 @@ class Client:
         self, method: str, params: Model | Mapping[str, Any] | None = None
     ) -> None:
         """Send a notification by its method's name."""
-        home = self.catalog.homes.get(method)
-        await self.session.notify(method, wire_params(params), home)
+        home = self._catalog.homes.get(method)
+        await self._session.notify(method, wire_params(params), home)
 
     async def request(
         self,
@@ -198,131 +180,64 @@ class Client:
         on_progress: Callable[[Any], object] | None = None,
     ) -> Any:
         """Make a call by its method's name. The result of a custom one is a dict."""
-        revision, home = self.session.revision, self.catalog.homes.get(method)
-        if home and not self.catalog.is_core(method, revision):
+        revision, home = self._session.revision, self._catalog.homes.get(method)
+        if home and not self._catalog.is_core(method, revision):
             raise TranslationError(method, revision, [home])
-        data = wire_params(params)
-        outcome = await self.exchange(method, data, home, timeout, on_progress)
-        if not isinstance(outcome, tuple):  # the server made a task of it
-            try:
-                outcome = await asyncio.wait_for(
-                    outcome.wait(), timeout or self.limits.longest_wait
-                )
-            except BaseException:
-                await outcome.abandon()
-                raise
+        call = Call(method, wire_params(params), home, timeout)
+        if on_progress:
+            call.on_progress = partial(self._callbacks.run, on_progress)
+        elif method == CALL_TOOL:  # it may run long, and only progress keeps it alive
+            call.on_progress = _ignore
+        result, revision = await self._through_rounds(call)
+        if isinstance(result, Deferred):
+            result, revision = await self._wait_for(result, timeout)
         if home is None:
-            return outcome[0]
-        return await self.deliver(method, data.get("name"), *outcome)
+            return result
+        return await self._for_user(method, call.params.get("name"), result, revision)
 
-    async def exchange(
-        self,
-        method: str,
-        params: JsonObject,
-        source: str | None,
-        timeout: float | None,
-        on_progress: Any,
-    ) -> Any:
-        """Make a call through its rounds. Return its result and revision, or its task."""
-        session = self.session
-        progressed: Any = partial(self._tell, on_progress) if on_progress else None
-        if method == "tools/call":  # it may run long, and only progress keeps it alive
-            progressed = progressed or _ignore
-        more: JsonObject = {}
-        for _ in range(self.limits.rounds + 1):
-            result, revision = await session.call(
-                method, params | more, source, timeout, progressed
-            )
-            if method == "tools/call" and (task := session.task_of(result)):
-                return task
-            if not source or result.__dict__.get("result_type") != "input_required":
+    async def _through_rounds(self, first: Call) -> Reply:
+        """Make a call, and make it again with the answers while it asks for input."""
+        session, call = self._session, first
+        for _ in range(self._limits.rounds + 1):
+            result, revision = await session.call(call)
+            if not call.source or vars(result).get("result_type") != "input_required":
                 return result, revision
             answers = await session.answer_all(result.input_requests or {}, revision)
             if not answers:
-                await asyncio.sleep(0.05)  # the server is only asking for time
-            more = round_members(answers, result.request_state)
-            params, source = session.respell(method, params, source), session.revision
-        text = f"The server asked for input more than {self.limits.rounds} times."
+                await asyncio.sleep(_RETRY_PAUSE)  # the server is only asking for time
+            members = round_members(answers, result.request_state)
+            call = session.with_members(first, members)
+        text = f"The server asked for input more than {self._limits.rounds} times."
         raise InvalidReply(INTERNAL_ERROR, text)
 
-    async def deliver(
-        self, method: str, name: str | None, result: Any, revision: str
+    async def _wait_for(self, deferred: Deferred, timeout: float | None) -> Reply:
+        try:
+            async with asyncio.timeout(timeout or self._limits.longest_wait):
+                return await deferred.wait()
+        except BaseException:
+            await deferred.abandon()
+            raise
+
+    async def _for_user(
+        self, method: str, tool: str | None, result: Any, revision: str
     ) -> Any:
-        """Check a result, and return it as the user's code sees it."""
-        session, home = self.session, self.catalog.homes[method]
-        if name and "structured_content" in result.__pydantic_fields_set__:
-            await self._outputs.check(name, result)
-        if revision == home:
-            return result
-        if method == "tools/list" and "tasks" in session.agreement.capabilities:
-            result = unmarked(as_data(result))
-        return session.interpreter.result(method, result, revision, home)
+        """Check a result, and return it as a model of the user's revision."""
+        session, home = self._session, self._catalog.homes[method]
+        if tool and "structured_content" in result.__pydantic_fields_set__:
+            await session.tools.check_output(tool, result)
+        return session.translator.result_in(method, result, revision, home)
 
-    async def _start(self, params: JsonObject) -> TaskHandle[Any]:
-        return await start(self, wire_params(params))
-
-    def _task(self, id: str) -> TaskHandle[Any]:
-        return TaskHandle(self, RemoteTask(self.session, id), None)
-
-    async def pages(
-        self, method: str, member: str, **options: Any
+    async def _items(
+        self, method: str, field: str, timeout: float | None
     ) -> AsyncIterator[Any]:
-        """Yield the items under `member` of every page of a list."""
-        cursor, seen = None, set()
-        while True:
-            page = await self.request(method, {"cursor": cursor}, **options)
-            for item in getattr(page, member):
+        """Yield the items in `field` of every page of a list."""
+
+        async def fetch(params: JsonObject) -> Any:
+            return await self.request(method, params, timeout=timeout)
+
+        async for page in pages(method, fetch):
+            for item in getattr(page, field):
                 yield item
-            if not (cursor := page.next_cursor):
-                return
-            if cursor in seen:
-                raise InvalidReply(
-                    INVALID_PARAMS, f"{method} gave the cursor {quote(cursor)} twice."
-                )
-            seen.add(cursor)
-
-    # What the session asks of it
-
-    def describe(self, revision: str) -> tuple[JsonObject, JsonObject]:
-        capabilities: JsonObject = {}
-        for method in self._callbacks:
-            path = self.catalog.capabilities.get(method)
-            if path and "." not in path and not method.startswith("notifications/"):
-                capabilities[path] = _DECLARED.get(path, {})
-        capabilities |= self._more_capabilities
-        fit, newest = translator_of(self.catalog).part, self.catalog.newest
-        info = fit("Implementation", self.info, newest, revision)
-        return info, fit("ClientCapabilities", capabilities, newest, revision)
-
-    async def answer(self, request: Any, revision: str) -> Any:
-        method = method_of(request)
-        if method not in self._callbacks:
-            raise ProtocolError(
-                METHOD_NOT_FOUND, f"This client has no {quote(method)}."
-            )
-        callback = awaitable(self._callbacks[method])
-        result = as_data(await callback(self._params(request, revision)))
-        if isinstance(request, dict):
-            return custom_result(result)
-        return self.session.interpreter.answer(method, result, self.session.revision)
-
-    def notified(self, notification: Any, revision: str) -> None:
-        method = method_of(notification)
-        if method == TOOLS_CHANGED:
-            self._outputs.forget()
-        if callback := self._callbacks.get(method):
-            self._tell(callback, notification, revision)
-
-    def _tell(
-        self, callback: Callable[[Any], Any], notification: Any, revision: str
-    ) -> None:
-        if inspect.iscoroutine(work := callback(self._params(notification, revision))):
-            self.session.connection.spawn(work)
-
-    def _params(self, message: Any, revision: str) -> Any:
-        if isinstance(message, dict):
-            return message.get("params") or {}
-        return self.session.interpreter.params(message, revision)
 
 
 def _ignore(*_: object) -> None:

@@ -1,48 +1,87 @@
-"""A client's side of one connection, in either era."""
+"""A client's side of one connection. What differs between the eras is its `Era`."""
 
 import asyncio
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Collection
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
-from .. import tasks
+from .. import jsontext
 from ..catalog import Catalog
-from ..codec import as_id, validate
+from ..codec import validate
+from ..envelope import Id, as_id
 from ..errors import (
-    HEADER_MISMATCH,
-    INTERNAL_ERROR,
-    INVALID_REQUEST,
+    INVALID_PARAMS,
     METHOD_NOT_FOUND,
-    ConnectionClosed,
+    MISSING_CAPABILITY,
     InvalidReply,
     NotNegotiated,
     ProtocolError,
     RemoteError,
-    TranslationError,
 )
 from ..jsontext import Pieces
 from ..methods import Side
-from ..protocol.capabilities import declares, missing_capability
-from ..protocol.data import JsonObject, as_data, dig, under_meta, written
-from ..protocol.input_required import all_of
-from ..protocol.negotiation import DISCOVER, Agreement, ClientNegotiation
-from ..protocol.peer_translation import Interpreter
-from ..server.context import LOG_LEVEL, SET_LEVEL, TOOLS_CHANGED, UPDATED, LogLevel
-from ..server.memory import Link
-from ..server.subscriptions import (
-    ACKNOWLEDGED,
+from ..protocol.capabilities import missing_capability
+from ..protocol.data import JsonObject, as_data, dig, with_default_meta
+from ..protocol.names import (
+    CANCELLED,
+    ELICITATION_COMPLETE,
+    LIST_TOOLS,
+    PING,
+    PROGRESS_TOKEN,
+    TOOLS_CHANGED,
 )
-from ..session.connection import CANCELLED, Connection, Work
+from ..protocol.negotiation import Agreement
+from ..protocol.notifications import LogLevel
+from ..protocol.peer_translation import PeerTranslator
+from ..session.background import all_of
+from ..session.channel import Channel
+from ..session.connection import Connection
 from ..session.hooks import Hook
 from ..session.limits import Limits
-from ..session.transport import Id, Outlet
-from ..tasks.client import RemoteTask
-from .negotiation import negotiate, response_to
-from .subscriptions import Subscriptions
+from ..session.logs import Notices
+from ..session.role import IncomingRequest
+from ..session.transport import Transport
+from .tool_cache import ToolCache
+
+Reply: TypeAlias = tuple[Any, str]
+"""A result, and the revision that it is typed in."""
 
 _MOST_CALLS = 1024
-_MOST_PAGES = 1000
+
+
+@dataclass(slots=True)
+class Call:
+    """A request that is yet to be sent."""
+
+    method: str
+    params: JsonObject
+    source: str | None = None
+    """The revision that the params are written in, or None if they need no check."""
+    timeout: float | None = None
+    on_progress: Callable[[Any, str], None] | None = None
+
+
+Sender: TypeAlias = Callable[[Call], Awaitable[Any]]
+"""Sends a call, and returns its result as JSON data, or a `Deferred`."""
+
+
+class Deferred:
+    """Stands for a result that the server will have later."""
+
+    async def wait(self) -> Reply:
+        raise NotImplementedError
+
+    async def abandon(self) -> None:
+        """Tell the server that the result is no longer wanted. It never raises."""
+        raise NotImplementedError
+
+
+def is_final_refusal(error: Exception) -> bool:
+    """Say whether making a request again would only bring the same error."""
+    if isinstance(error, RemoteError):
+        return error.code in (INVALID_PARAMS, METHOD_NOT_FOUND, MISSING_CAPABILITY)
+    return getattr(error, "status", None) in (401, 403)
 
 
 class Owner(Protocol):
@@ -52,105 +91,118 @@ class Owner(Protocol):
     revisions: list[str]
     limits: Limits
     hook: Hook | None
+    notices: Notices
 
     def describe(self, revision: str) -> tuple[JsonObject, JsonObject]:
         """Return the client's identity and capabilities in `revision`."""
         ...
 
-    async def answer(self, request: Any, revision: str) -> Any:
-        """Answer a server's request, typed in `revision`, in the agreed revision."""
+    async def respond(self, request: Any, revision: str) -> tuple[Any, str | None]:
+        """Return the result for a server's request, and its revision if not the user's.
+
+        The request is a model of `revision`, or JSON data if its method is a custom one.
+        """
+        ...
 
     def notified(self, notification: Any, revision: str) -> None:
-        """Take a notification: a model of `revision`, or data if it is a custom one."""
+        """Take a notification, in the same form."""
+
+
+class Era(Protocol):
+    """The calls and notifications that the two eras spell differently."""
+
+    async def ping(self, timeout: float | None = None) -> None: ...
+
+    async def set_level(self, level: LogLevel) -> None: ...
+
+    async def subscribe(self, uri: str) -> None: ...
+
+    async def unsubscribe(self, uri: str) -> None: ...
+
+    async def opt_in(self, notifications: Collection[str]) -> None:
+        """Make sure that the server sends these logs and list changes."""
+
+    def cancelled(self, id: Id | None) -> None:
+        """Take the server's `notifications/cancelled`."""
+
+    def consumes(self, notification: JsonObject) -> bool:
+        """Take a valid notification. Return whether it stops here."""
+        ...
 
 
 class ClientSession:
     peer: Side = "server"
+    era: Era
     agreement: Agreement
 
-    def __init__(self, owner: Owner, link: Link) -> None:
-        self.owner, self.link, self.catalog = owner, link, owner.catalog
-        self.connection = Connection(self, Outlet(), owner.limits, owner.hook)
-        self.interpreter = Interpreter(self.catalog, self.connection.warn_once)
-        self.negotiation = self._negotiation(owner.revisions)
-        self.subscriptions = Subscriptions(self)
-        self.revision = owner.revisions[-1]
+    def __init__(self, owner: Owner, transport: Transport) -> None:
+        self.owner, self.transport, self.catalog = owner, transport, owner.catalog
+        self.connection = Connection(
+            self, Channel(), owner.limits, owner.hook, owner.notices
+        )
+        self.translator = PeerTranslator(self.catalog, owner.notices.warn)
+        handshakes, _ = self.catalog.eras(owner.revisions)
+        self.revision = (handshakes or owner.revisions)[-1]
+        """Until one is agreed, the likeliest of a server that speaks unasked."""
         self.meta: JsonObject = {}
         """What each request has in its `_meta`."""
-        link.shake_hands, link.restore = self._shake_hands, self._restore
-        self._level: LogLevel | None = None
-        self._task_support: dict[str, str | None] = {}
+        self.senders: dict[str, Sender] = {}
+        """For each method that needs more than `send`, what takes its place."""
+        self.tools = ToolCache(self._list_tools, owner.notices.warn)
+        self.opened = asyncio.Event()
         self._room = asyncio.Semaphore(_MOST_CALLS)
-        self._opened = asyncio.Event()
 
     @property
     def stateless(self) -> bool:
         return not self.catalog.handshakes[self.revision]
 
-    # Opening and closing
-
-    def _negotiation(self, revisions: list[str]) -> ClientNegotiation:
-        return ClientNegotiation.of(
-            self.catalog,
-            self.owner.describe,
-            revisions=revisions,
-            ids=self.connection.ids,
-        )
-
-    async def open(self, probe_timeout: float | None) -> None:
-        """Reach the server and agree on a revision. No timeout means no probe."""
-        await self.link.open(self.connection)
-        self.connection.outlet = self.link.outlet
-        outgoing = self.negotiation.start(probe=probe_timeout is not None)
-        wait = self.owner.limits.timeout
-        is_probe = outgoing[0]["method"] == DISCOVER and self.negotiation.handshakes
-        if is_probe and probe_timeout is not None and not self.link.always_answers:
-            wait = probe_timeout
-        self.agreement, outgoing = await negotiate(
-            self.connection, self.negotiation, outgoing, wait
-        )
-        self.revision = self.agreement.revision
-        self.meta = self.negotiation.meta(self.revision)
-        self.link.agreed(self.revision, not self.stateless)
-        for notification in outgoing:
-            await self.connection.notify(notification)
-        self._opened.set()
-
-    async def _shake_hands(self) -> None:
-        again = self._negotiation([self.revision])
-        [hello] = again.start()
-        for notification in again.receive(
-            await response_to(self.connection, hello, None)
-        ):
-            await self.connection.notify(notification)
-        self.agreement = again.agreement or self.agreement
-
-    async def _restore(self) -> None:
-        if self._level:
-            await self.set_level(self._level)
-        await self.subscriptions.restore()
-
     async def close(self) -> None:
         self.connection.close("The client was closed.")
         try:
-            await self.connection.settle(0)
+            await self.connection.shut_down(0)
         finally:
-            await self.link.close()
+            await self.transport.close()
 
     # Calling
 
-    def phrase(
+    async def call(self, call: Call) -> Reply:
+        """Make one request. The result is a model, a `Deferred`, or a custom method's data."""
+        method = call.method
+        result = await self.senders.get(method, self.send)(call)
+        if type(result) is dict and self.catalog.is_core(method, self.revision):
+            return self.read_result(method, result)
+        return result, self.revision
+
+    async def send(self, call: Call) -> JsonObject:
+        """Make one request, and return its result as it is on the wire."""
+        id, params, on_progress = next(self.connection.ids), call.params, None
+        if call.on_progress:
+            on_progress = partial(self._report_progress, call.on_progress)
+            params = with_default_meta(params, {PROGRESS_TOKEN: id})
+        request = self.message(call.method, params, call.source, id)
+        if self._room.locked():
+            patience = call.timeout or self.owner.limits.timeout
+            await asyncio.wait_for(self._room.acquire(), patience)
+        else:
+            await self._room.acquire()
+        try:
+            return await self.connection.request(request, call.timeout, on_progress)
+        finally:
+            self._room.release()
+
+    async def notify(self, method: str, params: JsonObject, source: str | None) -> None:
+        if message := self.message(method, params, source, None):
+            await self.connection.notify(message)
+
+    def message(
         self, method: str, params: JsonObject, source: str | None, id: Id | None
     ) -> JsonObject:
-        """Return a message in the agreed revision, or `{}` if that has no use for it.
-
-        `source` is the revision of `params`, or None if they need no check.
-        """
+        """Return a message in the agreed revision, or `{}` if that has no use for it."""
         message: JsonObject = {"jsonrpc": "2.0", "id": id, "method": method}
         if id is None:
             del message["id"]
         elif self.meta:
-            params = under_meta(params, self.meta)
+            params = with_default_meta(params, self.meta)
         if params:
             message["params"] = params
         if not self.catalog.is_core(method, self.revision):
@@ -163,251 +215,113 @@ class ClientSession:
         else:
             return {}
         row = codec.methods.get(method)
-        if row and (path := missing_capability(row, params, declared)):
+        if path := missing_capability(row, params, declared):
             text = f"{method} needs the capability {path}, which was not declared."
             raise NotNegotiated(text)
         if source is None:
             return message
         if row is None or source != self.revision:
-            return self.interpreter.outgoing(message, source, self.revision)
+            return self.translator.own_call(message, source, self.revision)
         try:
             validate(row.message, message, method)
         except ProtocolError as mistake:
             raise ValueError(mistake.message) from None
         return message
 
-    def respell(
-        self, method: str, params: JsonObject, source: str | None
-    ) -> JsonObject:
-        """Return params in the agreed revision, which alone has the members of a round."""
-        return dict(self.phrase(method, params, source, 0)["params"])
+    def with_members(self, call: Call, members: JsonObject) -> Call:
+        """Return a call with more params, which exist only in the agreed revision.
 
-    async def call(
-        self,
-        method: str,
-        params: JsonObject,
-        source: str | None,
-        timeout: float | None = None,
-        on_progress: Callable[[Any, str], None] | None = None,
-    ) -> tuple[Any, str]:
-        """Make one request, written in `source`. Return its result and that one's revision."""
-        is_tool, offered = method == "tools/call", self.agreement.capabilities
-        if is_tool and "tasks" in offered and await self._needs_task(params):
-            params, source = await self.as_task(params, source)
+        Its own params are translated first, as translation would drop the new ones.
+        """
+        params = self.message(call.method, call.params, call.source, 0)["params"]
+        options = call.timeout, call.on_progress
+        return Call(call.method, params | members, self.revision, *options)
+
+    def read_result(self, method: str, result: Any) -> Reply:
         try:
-            return await self._call(method, params, source, timeout, on_progress)
-        except RemoteError as error:
-            # With these errors the tool did not run, so it may be called in another way.
-            if is_tool and error.code == HEADER_MISMATCH:
-                await self._find_tool(params["name"])  # its schema names the headers
-            elif is_tool and tasks.is_demanded(error, offered):
-                params, source = await self.as_task(params, source)
-            else:
-                raise
-        return await self._call(method, params, source, timeout, on_progress)
-
-    async def as_task(
-        self, params: JsonObject, source: str | None
-    ) -> tuple[JsonObject, str | None]:
-        """Return a tool call in the form that lets it become a task, if it has one."""
-        if not tasks.offered(self.agreement.capabilities):
-            return params, source
-        spelled = self.respell("tools/call", params, source)
-        if self.stateless:
-            extension = tasks.extension_of(self.catalog)
-            return extension.declaring(self, spelled), self.revision
-        if await self._task_support_of(spelled["name"]) in ("optional", "required"):
-            return {"task": {}} | spelled, self.revision
-        return params, source
-
-    async def _needs_task(self, params: JsonObject) -> bool:
-        if self.stateless or "task" in params:
-            return False
-        return await self._task_support_of(params.get("name")) == "required"
-
-    async def _task_support_of(self, name: Any) -> str | None:
-        """Return what the list of tools says about running one as a core task."""
-        if name not in self._task_support:
-            with suppress(RemoteError):  # a tool may be callable without a list
-                if tool := as_data(await self._find_tool(name)):
-                    self._task_support[name] = dig(tool, "execution", "taskSupport")
-        return self._task_support.get(name)
-
-    async def _find_tool(self, name: str) -> Any:
-        cursor: JsonObject = {}
-        for _ in range(_MOST_PAGES):
-            page, _revision = await self._call(
-                "tools/list", cursor, self.revision, None, None
-            )
-            found = next((tool for tool in page.tools if tool.name == name), None)
-            if found or not page.next_cursor:
-                return found
-            cursor = {"cursor": page.next_cursor}
-        return None
-
-    def task_of(self, result: Any) -> RemoteTask | None:
-        """Return the task that the result of a tool call announces, or None."""
-        if type(result) is not dict and "task" not in vars(result):
-            return None
-        id = result.get("taskId") if isinstance(result, dict) else result.task.task_id
-        if not isinstance(id, str):
-            raise InvalidReply(INVALID_REQUEST, "A task needs a taskId.")
-        return RemoteTask(self, id)
-
-    async def answer_all(self, questions: JsonObject, revision: str) -> JsonObject:
-        return await all_of({k: self.answer(q, revision) for k, q in questions.items()})
-
-    async def _call(
-        self,
-        method: str,
-        params: JsonObject,
-        source: str | None,
-        timeout: float | None,
-        on_progress: Callable[[Any, str], None] | None,
-    ) -> tuple[Any, str]:
-        id, progressed = next(self.connection.ids), None
-        if on_progress:
-            progressed = partial(self._progressed, on_progress)
-            params = under_meta(params, {"progressToken": id})
-        request = self.phrase(method, params, source, id)
-        if self._room.locked():
-            patience = timeout or self.owner.limits.timeout
-            await asyncio.wait_for(self._room.acquire(), patience)
-        else:
-            await self._room.acquire()
-        try:
-            result = await self.connection.request(request, timeout, progressed)
-        finally:
-            self._room.release()
-        is_task = (
-            result.get("resultType") == "task"
-            and method == "tools/call"
-            and self.revision in self.catalog.extended
-        )
-        if is_task or not self.catalog.is_core(method, self.revision):
-            return result, self.revision
-        return self.read_result(method, result, id)
-
-    def read_result(
-        self, method: str, result: Any, id: Id | None = None
-    ) -> tuple[Any, str]:
-        try:
-            return self.interpreter.read_result(method, result, self.revision)
+            return self.translator.read_result(method, result, self.revision)
         except ProtocolError as error:
-            raise InvalidReply(error.code, error.message, id=id) from None
+            raise InvalidReply(error.code, error.message) from None
 
-    def _progressed(
+    def _report_progress(
         self, callback: Callable[[Any, str], None], report: JsonObject
     ) -> None:
-        callback(*self.interpreter.read_call(report, self.revision, "server"))
+        callback(*self.translator.read_call(report, self.revision, "server"))
 
-    async def notify(self, method: str, params: JsonObject, source: str | None) -> None:
-        if message := self.phrase(method, params, source, None):
-            await self.connection.notify(message)
+    async def _list_tools(self, params: JsonObject) -> JsonObject:
+        return await self.send(Call(LIST_TOOLS, params))
 
-    async def ping(self, timeout: float | None = None) -> None:
-        await self.call(
-            DISCOVER if self.stateless else "ping", {}, self.revision, timeout
-        )
+    # Answering the server
 
-    async def set_level(self, level: LogLevel) -> None:
-        if self.stateless:
-            self.meta = self.meta | {LOG_LEVEL: level}
-        else:
-            await self.call(SET_LEVEL, {"level": level}, self.revision)
-            self._level = level
-
-    # The role of a client in its connection
-
-    def accept(self, request: JsonObject, outlet: Outlet) -> Work:
-        return partial(self._respond, request)
-
-    async def _respond(self, request: JsonObject) -> Pieces:
-        if request["method"] == "ping":
-            return written({})
-        await self._opened.wait()
-        if request["method"] not in self.catalog.homes:
-            return written(await self.owner.answer(request, self.revision))
-        typed = self.interpreter.read_call(request, self.revision, "server")
-        with self.connection.pending.patient():  # a person may be answering
-            return written(await self.answer(*typed))
-
-    def refusal(self, error: ProtocolError, request: Any) -> JsonObject:
-        return error.response()
-
-    def check_batch(self, batch: list[Any]) -> None:
-        self.catalog.codec(self._speaking()).check_batch(batch)
-
-    def _speaking(self) -> str:
-        """A server may speak before `open` has seen the end of negotiation."""
-        if self.negotiation.agreement or not self.negotiation.handshakes:
-            return self.revision
-        return self.negotiation.handshakes[-1]
-
-    async def answer(self, request: Any, revision: str) -> Any:
-        """Answer a request of the protocol, be it a message or part of a result."""
+    async def answer(self, request: Any, revision: str) -> bytes:
+        """Write the result for a typed request, be that a message or part of a result."""
         row = self.catalog.codec(revision).methods[request.method]
         declared = self.owner.describe(revision)[1]
         if path := missing_capability(row, as_data(request.params), declared):
-            raise ProtocolError(
-                METHOD_NOT_FOUND, f"This client did not declare {path}."
-            )
-        try:
-            return as_data(await self.owner.answer(request, revision))
-        except TranslationError as error:
-            raise ProtocolError(INTERNAL_ERROR, str(error)) from None
+            text = f"This client did not declare {path}."
+            raise ProtocolError(METHOD_NOT_FOUND, text)
+        result, source = await self.owner.respond(request, revision)
+        return self.translator.write_result(
+            request.method, result, self.revision, source
+        )
+
+    async def answer_all(self, requests: JsonObject, revision: str) -> JsonObject:
+        """Return the `inputResponses` for a result's `inputRequests`."""
+        answers = await all_of(
+            {key: self.answer(request, revision) for key, request in requests.items()}
+        )
+        return {key: jsontext.parse(answer) for key, answer in answers.items()}
+
+    # The role of a client in its connection
+
+    def accept(self, message: JsonObject, channel: Channel) -> IncomingRequest:
+        return _ServerRequest(self, message)
+
+    def error_response(self, error: ProtocolError, message: Any) -> JsonObject:
+        return error.response()
+
+    def check_batch(self, batch: list[Any]) -> None:
+        self.catalog.codec(self.revision).check_batch(batch)
 
     def notified(self, notification: JsonObject) -> None:
         method = notification["method"]
-        params: Any = notification.get("params")
         if method == CANCELLED:
-            return self._cancelled(as_id(dig(params, "requestId")))
+            id = as_id(dig(notification, "params", "requestId"))
+            return self.era.cancelled(id)
         if method not in self.catalog.homes:
             return self.owner.notified(notification, self.revision)
-        typed = self.interpreter.read_call(notification, self._speaking(), "server")
-        if method == ACKNOWLEDGED:
-            return self.subscriptions.acknowledged(params)
-        if (
-            method == UPDATED
-            and self.stateless
-            and not self.subscriptions.is_news(params)
-        ):
+        model, revision = self.translator.read_call(
+            notification, self.revision, "server"
+        )
+        if self.era.consumes(notification):
             return None
         if method == TOOLS_CHANGED:
-            self._task_support.clear()
-        path, agreed = self.catalog.capabilities.get(method), self.negotiation.agreement
-        is_ours = path == "elicitation.url"
-        if agreed and not is_ours and not declares(agreed.capabilities, path):
-            self.connection.warn_once(
-                f"The server sent {method} without declaring {path}."
-            )
-        self.owner.notified(*typed)
-
-    def _cancelled(self, id: Id | None) -> None:
-        if not self.stateless:
-            self.connection.cancel(id)
-        elif id is not None:  # it is one of our subscriptions
-            error = RemoteError(INTERNAL_ERROR, "The server ended it.")
-            self.connection.pending.fail(id, error)
+            self.tools.clear()
+        # The capability for a completed elicitation is the client's, not the server's.
+        if self.opened.is_set() and method != ELICITATION_COMPLETE:
+            row = self.catalog.codec(revision).methods[method]
+            if path := missing_capability(row, None, self.agreement.capabilities):
+                text = f"The server sent {method} without declaring {path}."
+                self.connection.warn_once(text)
+        self.owner.notified(model, revision)
 
 
-async def connect(
-    owner: Owner,
-    reach: Callable[[], Link],
-    probe_timeout: float | None,
-    restarts: bool,
-    prepare: Callable[[ClientSession], None] = lambda _: None,
-) -> ClientSession:
-    """Open a session. Some old servers die of the probe, and get a second start without."""
-    session = ClientSession(owner, reach())
-    prepare(session)
-    try:
-        await session.open(probe_timeout)
-    except BaseException as error:
-        await session.close()
-        has_both_eras = 0 < len(session.negotiation.handshakes) < len(owner.revisions)
-        was_probed = probe_timeout is not None and has_both_eras
-        if restarts and was_probed and isinstance(error, ConnectionClosed):
-            return await connect(owner, reach, None, restarts, prepare)
-        raise
-    return session
+class _ServerRequest(IncomingRequest):
+    def __init__(self, session: ClientSession, message: JsonObject) -> None:
+        self._session, self._message = session, message
+
+    async def respond(self) -> Pieces:
+        session, message = self._session, self._message
+        if message["method"] == PING:
+            return (b"{}",)
+        await session.opened.wait()
+        if message["method"] not in session.catalog.homes:
+            result, _ = await session.owner.respond(message, session.revision)
+            return self.write(result)
+        request = session.translator.read_call(message, session.revision, "server")
+        with session.connection.pending.timeouts_paused():  # a person may be answering
+            return (await session.answer(*request),)
+
+    def write(self, result: Any) -> Pieces:
+        session, method = self._session, self._message["method"]
+        return (session.translator.write_result(method, result, session.revision),)

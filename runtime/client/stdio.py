@@ -13,9 +13,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..errors import ConnectionClosed
-from ..server.memory import Link
 from ..session.connection import Connection
-from ..session.framing import LineReader, LineWriter, widen
+from ..session.framing import LineWriter, enlarge_pipe
+from ..session.transport import Transport
 
 INHERITED = """
     HOME LANG LC_ALL LOGNAME PATH SHELL TERM TMPDIR USER APPDATA COMSPEC HOMEDRIVE HOMEPATH
@@ -24,7 +24,9 @@ INHERITED = """
 """The variables that a child gets unasked. The rest may be secrets."""
 
 _STDERR_KEPT = 2000
-_LAST_WORDS = 0.25
+_EXIT_WAIT = 0.25
+_SMALL_READ, _LARGE_READ = 1 << 16, 1 << 20
+"""From 128 KiB, glibc maps fresh pages for each read, which slows a small call by a tenth."""
 _MOST_UNREAD = 256 << 20
 
 
@@ -33,7 +35,7 @@ class Command:
     """How to start a server."""
 
     argv: Sequence[str | os.PathLike[str]]
-    env: Mapping[str, str] = field(default_factory=dict)
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
     """Added to a minimal environment. Pass `os.environ` for all of yours."""
     cwd: str | os.PathLike[str] | None = None
     stderr: Callable[[str], object] | None = None
@@ -41,20 +43,25 @@ class Command:
     patience: float = 2
     """The seconds to wait after closing stdin, and again after SIGTERM."""
 
+    def _transport(self) -> Transport:
+        return StdioTransport(self)
 
-class Child(Link, asyncio.SubprocessProtocol):
+
+class StdioTransport(Transport, asyncio.SubprocessProtocol):
+    is_new_process = True
+
     def __init__(self, command: Command) -> None:
         self._command = command
         self._stderr = ""
         self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
-        self._exited, self._silent = asyncio.Event(), asyncio.Event()
+        self._exited, self._pipes_closed = asyncio.Event(), asyncio.Event()
         self._open_pipes = {1, 2}
-        self._transport: asyncio.SubprocessTransport | None = None
+        self._process: asyncio.SubprocessTransport | None = None
 
     async def open(self, connection: Connection) -> None:
         command = self._command
-        self._connection, self._reader = connection, LineReader(connection)
-        self.outlet = self._writer = LineWriter(self._write, self._backed_up)
+        self._connection, self._reader = connection, connection.line_reader()
+        self.channel = self._writer = LineWriter(self._write, self._on_backlog)
         env = {name: os.environ[name] for name in INHERITED if name in os.environ}
         env |= command.env
         program, *arguments = (os.fspath(word) for word in command.argv)
@@ -73,15 +80,16 @@ class Child(Link, asyncio.SubprocessProtocol):
             raise ConnectionClosed(f"Cannot start {program}: {error}") from None
 
     def connection_made(self, transport: Any) -> None:
-        self._transport, self._stdin = transport, transport.get_pipe_transport(0)
-        for descriptor in 0, 1:
-            widen(transport.get_pipe_transport(descriptor).get_extra_info("pipe"))
+        self._process, self._stdin = transport, transport.get_pipe_transport(0)
+        self._stdout = transport.get_pipe_transport(1)
+        for pipe in self._stdin, self._stdout:
+            enlarge_pipe(pipe.get_extra_info("pipe"))
 
     def _write(self, data: bytes | memoryview) -> None:
         if not self._stdin.is_closing():
             self._stdin.write(data)
 
-    def _backed_up(self, size: int) -> None:
+    def _on_backlog(self, size: int) -> None:
         if size > _MOST_UNREAD:
             self._connection.close("The server has stopped reading.")
             if not self._stdin.is_closing():
@@ -95,6 +103,9 @@ class Child(Link, asyncio.SubprocessProtocol):
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd == 1:
+            if hasattr(self._stdout, "max_size"):  # on asyncio's own loop
+                is_small = len(data) < _SMALL_READ
+                self._stdout.max_size = _SMALL_READ if is_small else _LARGE_READ
             return self._reader.feed(data)
         text = self._decode(data)
         self._stderr = (self._stderr + text)[-_STDERR_KEPT:]
@@ -106,28 +117,28 @@ class Child(Link, asyncio.SubprocessProtocol):
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
         self._open_pipes.discard(fd)
         if fd == 0:
-            self._writer.resume()  # which drops what can no longer be written
+            self._writer.resume()  # this drops what can no longer be written
         elif fd == 1:
             self._reader.end()
         if not self._open_pipes:
-            self._silent.set()
+            self._pipes_closed.set()
         if fd != 2:
-            self._ending()
+            self._check_ended()
 
     def process_exited(self) -> None:
         self._exited.set()
-        self._ending()
+        self._check_ended()
 
-    def _ending(self) -> None:
-        # Its last reply, last words and exit status arrive apart, in any order. A server
-        # that only closed its stdin may still answer.
-        if self._exited.is_set() and self._silent.is_set():
+    def _check_ended(self) -> None:
+        # The last response, the end of stderr and the exit status arrive in any order.
+        # A server that has only closed its stdin may still respond.
+        if self._exited.is_set() and self._pipes_closed.is_set():
             self._report_end()
         elif self._exited.is_set() or 1 not in self._open_pipes:
-            asyncio.get_running_loop().call_later(_LAST_WORDS, self._report_end)
+            asyncio.get_running_loop().call_later(_EXIT_WAIT, self._report_end)
 
     def _report_end(self) -> None:
-        status = self._transport and self._transport.get_returncode()
+        status = self._process and self._process.get_returncode()
         fate = "closed its output" if status is None else f"exited with status {status}"
         reason = f"The server {fate}."
         if words := _inert(self._stderr).splitlines()[-10:]:
@@ -136,16 +147,16 @@ class Child(Link, asyncio.SubprocessProtocol):
         self._writer.resume()
 
     async def close(self) -> None:
-        if self._transport is None:
+        if self._process is None:
             return
-        transport, self._transport = self._transport, None
+        transport, self._process = self._process, None
         self._writer.hand_over()
         self._stdin.close()
         try:
             await self._wait(self._exited)
-            # What it started may outlive it, so the group is told in any case.
+            # The server's own children may outlive it, so signal its group in any case.
             if _signal_group(transport.get_pid(), force=False):
-                await self._wait(self._exited, self._silent)
+                await self._wait(self._exited, self._pipes_closed)
         finally:
             _signal_group(transport.get_pid(), force=True)
             try:

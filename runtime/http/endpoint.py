@@ -41,8 +41,8 @@ class Auth(Protocol):
 
 
 @dataclass(frozen=True)
-class Http:
-    """How to reach a server over HTTP."""
+class HttpSettings:
+    """A URL, and how to make requests to it. A client's `Http` is one."""
 
     url: str = field(repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
@@ -68,12 +68,12 @@ def _proxy_for(url: str) -> str | None:
 class Endpoint:
     def __init__(
         self,
-        target: Http,
-        patient: Callable[[], AbstractContextManager[None]] = nullcontext,
+        target: HttpSettings,
+        pause_timeouts: Callable[[], AbstractContextManager[None]] = nullcontext,
         permits: Callable[[str], bool] = lambda address: True,
     ) -> None:
         """`permits` judges each IP address, just before a direct connection to it."""
-        self._patient, self._permits = patient, permits
+        self._pause_timeouts, self._permits = pause_timeouts, permits
         self.aiohttp = aiohttp = require("aiohttp", "An HTTP client")
         self.target, self.url = target, target.url
         scheme, host, _ = origin(target.url)
@@ -186,7 +186,7 @@ class Endpoint:
         challenge = ", ".join(response.headers.getall("www-authenticate", []))
         token = challenger.set(self.addresses)
         try:
-            with self._patient():  # a person may be logging in
+            with self._pause_timeouts():  # a person may be logging in
                 return await auth.refused(response.status, challenge, sent, attempt)
         finally:
             challenger.reset(token)

@@ -2,12 +2,13 @@
 
 from typing import Any
 
+from ..errors import MISSING_CAPABILITY, ProtocolError
 from ..methods import Method
 from .data import JsonObject, dig
 
 
 def declares(capabilities: JsonObject, path: str | None) -> bool:
-    """Say whether a capability is present. It is usually `{}`, which is false."""
+    """Say whether a capability is present. Its usual value, `{}`, is false in Python."""
     return path is None or dig(capabilities, *path.split(".")) not in (None, False)
 
 
@@ -16,9 +17,11 @@ def has_extension(capabilities: Any, identifier: str) -> bool:
 
 
 def missing_capability(
-    row: Method, params: Any, capabilities: JsonObject
+    row: Method | None, params: Any, capabilities: JsonObject
 ) -> str | None:
-    """Return a capability that a request with these params needs, if it is not declared."""
+    """Return a capability that a message with these params needs, if it is not declared."""
+    if row is None:
+        return None
     if row.capability not in ("sampling", "elicitation"):
         return None if declares(capabilities, row.capability) else row.capability
     modes = capabilities.get("elicitation")
@@ -30,3 +33,12 @@ def missing_capability(
     elif dig(params, "tools") or dig(params, "toolChoice"):
         needed.append("sampling.tools")
     return next((path for path in needed if not declares(capabilities, path)), None)
+
+
+def missing_capability_error(*path: str) -> ProtocolError:
+    """Return the error for a call that needs a capability of the client."""
+    required: JsonObject = {}
+    for key in reversed(path):
+        required = {key: required}
+    text = f"This call needs the client capability {'.'.join(path)}."
+    return ProtocolError(MISSING_CAPABILITY, text, {"requiredCapabilities": required})

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 from .. import jsontext
-from ..jsontext import Pieces
-from ..model import Model, dump
+from ..model import Model
 
 JsonObject: TypeAlias = dict[str, Any]
 
@@ -31,9 +30,21 @@ def with_meta(data: JsonObject, more: JsonObject) -> JsonObject:
     return data | {"_meta": (data.get("_meta") or {}) | more} if more else data
 
 
-def under_meta(data: JsonObject, defaults: JsonObject) -> JsonObject:
-    """Like `with_meta`, but what its `_meta` has already stands."""
+def with_default_meta(data: JsonObject, defaults: JsonObject) -> JsonObject:
+    """Like `with_meta`, but keys that `_meta` already has keep their values."""
     return data | {"_meta": defaults | (data.get("_meta") or {})}
+
+
+def without_meta(params: Any, *keys: str) -> JsonObject:
+    """Return params without these keys of `_meta`."""
+    rest, meta = without(params or {}, "_meta"), dig(params, "_meta")
+    return with_meta(rest, without(meta, *keys)) if isinstance(meta, dict) else rest
+
+
+def copied(data: JsonObject) -> JsonObject:
+    """Return a deep copy, for the user's code to change as it likes."""
+    copy: JsonObject = jsontext.parse(jsontext.write(data))
+    return copy
 
 
 def as_data(value: Any) -> Any:
@@ -55,14 +66,6 @@ def method_of(message: Any) -> str:
     """Return the method of a message, be that data or a model."""
     method: str = message["method"] if type(message) is dict else message.method
     return method
-
-
-def written(result: Model | JsonObject | Pieces) -> Pieces:
-    if type(result) is tuple:
-        return result
-    if type(result) is dict or not isinstance(result, Model):
-        return (jsontext.write(result),)
-    return (dump(result, warnings="error"),)
 
 
 def wire_params(params: Model | Mapping[str, Any] | None) -> JsonObject:

@@ -13,21 +13,21 @@ from typing import Any
 
 from .. import jsontext
 from ..errors import INTERNAL_ERROR, INVALID_PARAMS
+from . import names
 from .data import JsonObject, dig, without
-from .negotiation import CLIENT_CAPABILITIES, PROTOCOL_VERSION
 from .plans import Path, Rule, Unfit, Vanishes, Walk
 
 USER_DATA = {"ToolInputSchema", "ToolOutputSchema", "RequestedSchema"}
 """Definitions that are the user's own schema, and lose no member of their own."""
 
 DISPENSABLE = {
-    "notifications/cancelled",
-    "notifications/elicitation/complete",
-    "notifications/initialized",
-    "notifications/progress",
-    "notifications/roots/list_changed",
-    "notifications/subscriptions/acknowledged",
-    "notifications/tasks/status",
+    names.ACKNOWLEDGED,
+    names.CANCELLED,
+    names.ELICITATION_COMPLETE,
+    names.INITIALIZED,
+    names.PROGRESS,
+    names.ROOTS_CHANGED,
+    names.TASK_STATUS,
 }
 """Notifications that are dropped, not refused, where their sender may not send them."""
 
@@ -44,8 +44,8 @@ REFUSED = (
 HARMLESS = (
     "arm-added PrimitiveSchemaDefinition UntitledSingleSelectEnumSchema",
     "required-member-added ElicitRequestURLParams.elicitationId",
-    "required-member-added RequestMetaObject.io.modelcontextprotocol/protocolVersion",
-    "required-member-added RequestMetaObject.io.modelcontextprotocol/clientCapabilities",
+    f"required-member-added RequestMetaObject.{names.PROTOCOL_VERSION}",
+    f"required-member-added RequestMetaObject.{names.CLIENT_CAPABILITIES}",
     "required-member-added ToolOutputSchema.type",
     "required-member-* *Request.id",
     "required-member-* *Request.jsonrpc",
@@ -264,10 +264,10 @@ def titles_as_enum_names(field: JsonObject, walk: Walk, path: Path) -> JsonObjec
     if "oneOf" not in field:
         return field
     walk.replaced((*path, "oneOf"), "enum and enumNames")
-    values, names = (
+    values, titles = (
         [dig(o, key) for o in _list(field["oneOf"])] for key in ("const", "title")
     )
-    return without(field, "oneOf") | {"enum": values, "enumNames": names}
+    return without(field, "oneOf") | {"enum": values, "enumNames": titles}
 
 
 @_fallback("ElicitRequestURLParams", "required-member-removed *.elicitationId")
@@ -288,16 +288,15 @@ def name_the_target(value: JsonObject, walk: Walk, path: Path) -> JsonObject:
 
 @_fallback(
     "<request>",
-    "required-member-removed RequestMetaObject.io.modelcontextprotocol/protocolVersion",
-    "required-member-removed RequestMetaObject.io.modelcontextprotocol/clientCapabilities",
+    f"required-member-removed RequestMetaObject.{names.PROTOCOL_VERSION}",
+    f"required-member-removed RequestMetaObject.{names.CLIENT_CAPABILITIES}",
     "member-now-optional *Params._meta",
     "member-now-optional List*Request.params",
 )
 def state_the_revision(request: JsonObject, walk: Walk, path: Path) -> JsonObject:
     params = request.get("params") or {}
-    meta = (params.get("_meta") or {}) | (walk.meta or {})
-    meta.setdefault(CLIENT_CAPABILITIES, {})
-    meta[PROTOCOL_VERSION] = walk.target
+    meta = {names.CLIENT_CAPABILITIES: {}, **(params.get("_meta") or {})}
+    meta[names.PROTOCOL_VERSION] = walk.target
     return {**request, "params": {**params, "_meta": meta}}
 
 

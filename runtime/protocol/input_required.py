@@ -1,28 +1,28 @@
 """How a handler asks the client for input, and how its state survives between rounds."""
 
-import asyncio
 import base64
 import hashlib
 import hmac
 import json
 import secrets
 import time
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import BaseModel
 
 from .. import jsontext
-from ..errors import INVALID_PARAMS, ProtocolError
+from ..errors import INVALID_PARAMS, McpError, ProtocolError
 from ..model import Model
 from .data import JsonObject, wire_params, without
+from .names import CREATE_MESSAGE, ELICIT, LIST_ROOTS
 from .peer_workarounds import plain_form
 
 ROUND_MEMBERS = ("_meta", "inputResponses", "requestState")
 """The params that may differ between the rounds of one call."""
 
-QUESTIONS = ("elicitation/create", "sampling/createMessage", "roots/list")
+INPUT_METHODS = (ELICIT, CREATE_MESSAGE, LIST_ROOTS)
 _SHORTEST_KEY = 32
 
 
@@ -32,7 +32,7 @@ class Question:
 
     method: str
     params: Model | JsonObject | None = None
-    revision: str | None = None
+    _revision: str | None = None
     """The revision that the params are written in, if not the newest."""
 
     @staticmethod
@@ -41,27 +41,25 @@ class Question:
         if isinstance(schema, type):
             schema = plain_form(schema.model_json_schema())
         params = {"message": message, "requestedSchema": dict(schema)}
-        return Question("elicitation/create", params)
+        return Question(ELICIT, params)
 
     @staticmethod
     def url(message: str, url: str) -> "Question":
         """Ask the user to visit a page. The answer is an ElicitResult."""
-        return Question(
-            "elicitation/create", {"mode": "url", "message": message, "url": url}
-        )
+        return Question(ELICIT, {"mode": "url", "message": message, "url": url})
 
     @staticmethod
     def sampling(params: Model) -> "Question":
         """Ask the client's model. The answer is a CreateMessageResult."""
-        return Question("sampling/createMessage", params)
+        return Question(CREATE_MESSAGE, params)
 
     @staticmethod
     def roots() -> "Question":
         """Ask for the client's roots. The answer is a ListRootsResult."""
-        return Question("roots/list")
+        return Question(LIST_ROOTS)
 
 
-class InputRequired(Exception):
+class InputRequired(McpError):
     """Raise this in a handler to ask the client. The handler then starts again.
 
     Next time its context has the `answers`, under the same keys, and `state`, which is
@@ -84,10 +82,11 @@ class Round:
     answers: JsonObject = field(default_factory=dict)
     number: int = 0
 
-    def then(self, asking: InputRequired) -> "Round":
+    def next(self, asking: InputRequired) -> "Round":
+        """Return the round that follows once `asking` is answered."""
         asked = self.asked | {key: q.method for key, q in asking.questions.items()}
         kept = without(self.answers, *asking.questions)
-        # Through JSON in both eras, so that a handler cannot tell them apart.
+        # The state passes through JSON in both eras, so handlers behave alike in each.
         state = jsontext.parse(jsontext.write(asking.state))
         return Round(state, asked, kept, self.number + 1)
 
@@ -95,16 +94,6 @@ class Round:
 def round_members(answers: JsonObject, state: str | None) -> JsonObject:
     """Return what a request gains in its next round."""
     return wire_params({"inputResponses": answers or None, "requestState": state})
-
-
-async def all_of(calls: Mapping[str, Awaitable[Any]]) -> JsonObject:
-    """Wait for the answers of one round. The first failure cancels the rest."""
-    tasks = [asyncio.ensure_future(call) for call in calls.values()]
-    try:
-        return dict(zip(calls, await asyncio.gather(*tasks), strict=True))
-    finally:
-        for task in tasks:
-            task.cancel()
 
 
 class StateSigner:

@@ -10,13 +10,14 @@ other answer, or none, shows an older one, and the client falls back to `initial
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count
-from typing import Any, Self
+from typing import Any
 
+from .. import jsontext
 from ..catalog import Catalog
-from ..codec import readable_id
+from ..envelope import readable_id
 from ..errors import (
     INVALID_PARAMS,
     INVALID_REQUEST,
@@ -27,16 +28,19 @@ from ..errors import (
 )
 from ..model import Model
 from .data import JsonObject, dig, wire_params
+from .names import (
+    CLIENT_CAPABILITIES,
+    CLIENT_INFO,
+    DISCOVER,
+    INITIALIZE,
+    INITIALIZED,
+    PING,
+    PROTOCOL_VERSION,
+    SERVER_INFO,
+)
 
-INITIALIZE = "initialize"
-INITIALIZED = "notifications/initialized"
-DISCOVER = "server/discover"
-
-PROTOCOL_VERSION = "io.modelcontextprotocol/protocolVersion"
-CLIENT_INFO = "io.modelcontextprotocol/clientInfo"
-CLIENT_CAPABILITIES = "io.modelcontextprotocol/clientCapabilities"
-SERVER_INFO = "io.modelcontextprotocol/serverInfo"
-
+_LARGEST_CLIENT = 256 << 10
+"""Bounds what a session keeps of `initialize`, with room for icons in `data:` URIs."""
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 
 
@@ -51,25 +55,17 @@ class Agreement:
 
 
 class _Negotiation:
-    catalog: Catalog
-    _describe: Callable[[str], Any]
+    _catalog: Catalog
 
-    def __init__(self, revisions: Iterable[str] | None) -> None:
-        self.revisions = self.catalog.select(revisions)
-        self.handshakes, self.stateless = self.catalog.eras(self.revisions)
-        self.agreement: Agreement | None = None
-        """What was agreed, once it is."""
-
-    @classmethod
-    def of(
-        cls, catalog: Catalog, describe: Callable[[str], Any], **options: Any
-    ) -> Self:
-        """Make one for a session, which says of itself what each revision can carry."""
-        negotiation = cls.__new__(cls)
-        negotiation.catalog = catalog
-        negotiation.__init__({}, **options)  # type: ignore[misc]
-        negotiation._describe = describe
-        return negotiation
+    def __init__(
+        self,
+        info: Model | Mapping[str, Any],
+        capabilities: Model | Mapping[str, Any] | None,
+        revisions: Iterable[str] | None,
+    ) -> None:
+        self._description = wire_params(info), wire_params(capabilities)
+        self._revisions = self._catalog.select(revisions)
+        self._handshakes, self._stateless = self._catalog.eras(self._revisions)
 
 
 class ClientNegotiation(_Negotiation):
@@ -88,8 +84,9 @@ class ClientNegotiation(_Negotiation):
         revisions: Iterable[str] | None = None,
         ids: Iterator[str | int] | None = None,
     ) -> None:
-        super().__init__(revisions)
-        self._describe = lambda _: (wire_params(info), wire_params(capabilities))
+        super().__init__(info, capabilities, revisions)
+        self.agreement: Agreement | None = None
+        """What was agreed, once it is."""
         self._ids = ids or (f"open-{number}" for number in count(1))
         self._waiting: dict[str | int | None, tuple[str, str]] = {}
         self._fell_back = False
@@ -98,9 +95,9 @@ class ClientNegotiation(_Negotiation):
 
     def start(self, *, probe: bool = True) -> list[JsonObject]:
         """Return the opening request. `probe=False` goes straight to `initialize`."""
-        if self.stateless and (probe or not self.handshakes):
-            return self._open(self.stateless[-1])
-        return self._open(self.handshakes[-1])
+        if self._stateless and (probe or not self._handshakes):
+            return self._open(self._stateless[-1])
+        return self._open(self._handshakes[-1])
 
     def receive(self, message: Any) -> list[JsonObject]:
         """Take a message from the server. One that is no answer to us is ignored."""
@@ -115,8 +112,8 @@ class ClientNegotiation(_Negotiation):
         code = dig(message, "error", "code")
         supported = dig(message, "error", "data", "supported")
         listed = supported if isinstance(supported, list) else None
-        if code == UNSUPPORTED_VERSION and (listed or self.stateless):
-            return self._retry(listed or self.stateless)
+        if code == UNSUPPORTED_VERSION and (listed or self._stateless):
+            return self._retry(listed or self._stateless)
         if code == INVALID_PARAMS and method == INITIALIZE and listed:
             return self._retry(listed)
         if method == DISCOVER:
@@ -130,14 +127,14 @@ class ClientNegotiation(_Negotiation):
             return []
 
     def timeout(self) -> list[JsonObject]:
-        """Take the news that the server has been silent for too long."""
+        """Call this when the server has been silent for too long."""
         if self._fell_back or self._retried:
             raise self._refusal or NegotiationError("The server did not answer.")
         return self._fall_back("stayed silent")
 
     def meta(self, revision: str) -> JsonObject:
         """Return what the `_meta` of each request must hold in `revision`."""
-        if self.catalog.handshakes[revision]:
+        if self._catalog.handshakes[revision]:
             return {}
         info, capabilities = self._describe(revision)
         return {
@@ -146,9 +143,13 @@ class ClientNegotiation(_Negotiation):
             CLIENT_CAPABILITIES: capabilities,
         }
 
+    def _describe(self, revision: str) -> tuple[JsonObject, JsonObject]:
+        """Return the client's identity and capabilities, as `revision` has them."""
+        return self._description
+
     def _open(self, revision: str) -> list[JsonObject]:
         params: JsonObject
-        if revision in self.handshakes:
+        if revision in self._handshakes:
             method, self._fell_back = INITIALIZE, True
             info, capabilities = self._describe(revision)
             params = {
@@ -160,23 +161,23 @@ class ClientNegotiation(_Negotiation):
             method, params = DISCOVER, {"_meta": self.meta(revision)}
         id = next(self._ids)
         request = {"jsonrpc": "2.0", "id": id, "method": method, "params": params}
-        model = self.catalog.codec(revision).methods[method].message
+        model = self._catalog.codec(revision).methods[method].message
         self._waiting[id] = method, revision
         return [model.model_validate(request).model_dump()]
 
     def _fall_back(self, answer: str) -> list[JsonObject]:
-        if not self.handshakes:
+        if not self._handshakes:
             raise NegotiationError(
                 f"The server {answer} on {DISCOVER}, so it is older than "
-                f"{self.stateless[0]}: build and allow its revision too (--revision)."
+                f"{self._stateless[0]}: build and allow its revision too (--revision)."
             )
-        return self._open(self.handshakes[-1])
+        return self._open(self._handshakes[-1])
 
     def _retry(self, supported: list[Any]) -> list[JsonObject]:
         revision = self._choose(supported)
         if self._retried:
             raise NegotiationError(f"The server lists {revision} but refuses it.")
-        if revision in self.handshakes and self._fallback_is_waiting():
+        if revision in self._handshakes and self._fallback_is_waiting():
             return []
         self._retried = True
         self._waiting.clear()
@@ -197,15 +198,15 @@ class ClientNegotiation(_Negotiation):
                 raise
             return self._fall_back("failed")
         revision = self._choose(result["supportedVersions"])
-        if revision in self.handshakes:
+        if revision in self._handshakes:
             return [] if self._waiting else self._open(revision)
         self._agree(revision, result, dig(result, "_meta", SERVER_INFO))
         return []
 
     def _initialized(self, message: JsonObject) -> list[JsonObject]:
         offered = dig(message, "result", "protocolVersion")
-        revision = self._choose([offered] if offered else self.handshakes)
-        if revision not in self.handshakes:
+        revision = self._choose([offered] if offered else self._handshakes)
+        if revision not in self._handshakes:
             raise NegotiationError(f"The server chose {revision} in {INITIALIZE}.")
         result = self._result(message, INITIALIZE, revision)
         self._agree(revision, result, result["serverInfo"])
@@ -213,7 +214,7 @@ class ClientNegotiation(_Negotiation):
 
     def _result(self, message: JsonObject, method: str, revision: str) -> JsonObject:
         try:
-            reply = self.catalog.codec(revision).read(message, "server", method)
+            reply = self._catalog.codec(revision).read(message, "server", method)
         except ProtocolError as error:
             raise NegotiationError(error.message) from None
         if "error" in message:
@@ -230,15 +231,15 @@ class ClientNegotiation(_Negotiation):
 
     def _choose(self, offered: list[Any]) -> str:
         """Return the newest revision that both sides have."""
-        for revision in reversed(self.revisions):
+        for revision in reversed(self._revisions):
             if revision in offered:
                 return revision
         text = (
             f"The server speaks {quote(offered)}, "
-            f"and this client {quote(self.revisions)}"
+            f"and this client {quote(self._revisions)}"
         )
         dates = sorted(o for o in offered if isinstance(o, str) and _DATE.fullmatch(o))
-        if built := [date for date in dates if date in self.catalog.handshakes]:
+        if built := [date for date in dates if date in self._catalog.handshakes]:
             text += f": add {built[-1]} to `revisions`"
         elif dates:
             text += f": build the package again with --revision {dates[-1]} added"
@@ -261,33 +262,49 @@ class ServerNegotiation(_Negotiation):
         instructions: str | None = None,
         revisions: Iterable[str] | None = None,
     ) -> None:
-        super().__init__(revisions)
-        self._describe = lambda _: (
-            wire_params(info),
-            wire_params(capabilities),
-            instructions,
-        )
+        super().__init__(info, capabilities, revisions)
+        self._instructions = instructions
+        self._agreed: str | None = None
+        self._client = b""
+        """The client's capabilities and identity. As text they take far less memory."""
+
+    @property
+    def agreement(self) -> Agreement | None:
+        """What `initialize` agreed on, once it has. Each is a copy of its own."""
+        if self._agreed is None:
+            return None
+        return Agreement(self._agreed, *jsontext.parse(self._client))
 
     def answer(self, request: Any) -> JsonObject | None:
         """Return the response to `initialize` or `server/discover`, else None."""
         if dig(request, "method") not in (INITIALIZE, DISCOVER):
             return None
-        revision = self.admit(request)
-        result = self.result(request["method"], revision, self._describe(revision))
+        revision = self._admit(request)
+        result = self._result(
+            request["method"], revision, *self._description, self._instructions
+        )
         return {"jsonrpc": "2.0", "id": request["id"], "result": result}
 
-    def admit(self, request: JsonObject) -> str:
+    def _admit(self, request: JsonObject) -> str:
         """Accept an opening request, and return the revision to answer it in."""
         if request["method"] == INITIALIZE:
             return self._initialize(request)
         # Without a stateless revision the method is unknown, as to any old server.
-        revision = self.revision_of(request) if self.stateless else self.handshakes[-1]
-        self.catalog.codec(revision).read(request, "client")
+        revision = (
+            self.revision_of(request) if self._stateless else self._handshakes[-1]
+        )
+        self._catalog.codec(revision).read(request, "client")
         return revision
 
-    def result(self, method: str, revision: str, description: Any) -> JsonObject:
+    def _result(
+        self,
+        method: str,
+        revision: str,
+        info: JsonObject,
+        capabilities: JsonObject,
+        instructions: str | None,
+    ) -> JsonObject:
         """Return the result of an opening request, given what the server says of itself."""
-        info, capabilities, instructions = description
         result: JsonObject = {
             "capabilities": capabilities,
             "instructions": instructions,
@@ -296,48 +313,56 @@ class ServerNegotiation(_Negotiation):
             result |= {"protocolVersion": revision, "serverInfo": info}
         else:
             result |= {
-                "supportedVersions": self.revisions[::-1],
+                "supportedVersions": self._revisions[::-1],
                 "_meta": {SERVER_INFO: info},
             }
-        model = self.catalog.codec(revision).methods[method].results[0]
+        model = self._catalog.codec(revision).methods[method].results[0]
         return model.model_validate(result).model_dump()
 
     def revision_of(self, message: Any) -> str:
         """Return the revision that a message from the client is written in."""
         stated = dig(message, "params", "_meta", PROTOCOL_VERSION)
-        if stated is None and self.agreement:
-            return self.agreement.revision
-        if stated in self.stateless:
+        agreed = self._agreed
+        if stated is None and agreed:
+            return agreed
+        if stated in self._stateless:
             return str(stated)
-        agreed = self.agreement and self.agreement.revision
-        if self.stateless and isinstance(stated, str) and stated != agreed:
+        if self._stateless and isinstance(stated, str) and stated != agreed:
             raise self._unsupported(UNSUPPORTED_VERSION, stated, message)
         if agreed:
             return agreed
-        if self.handshakes and dig(message, "method") == "ping":
-            return self.handshakes[-1]
-        if not self.stateless:
+        if self._handshakes and dig(message, "method") == PING:
+            return self._handshakes[-1]
+        if not self._stateless:
             text = f"The first request must be {INITIALIZE}."
             raise ProtocolError(INVALID_REQUEST, text, id=readable_id(message))
-        # Reading it then names the missing `_meta`; a notification needs none.
-        return self.stateless[-1]
+        # Decoding a request in it reports the missing `_meta`. A notification needs none.
+        return self._stateless[-1]
 
     def _initialize(self, request: JsonObject) -> str:
         asked = dig(request, "params", "protocolVersion")
         if not isinstance(asked, str):
             raise self._unsupported(INVALID_PARAMS, asked, request)
-        if not self.handshakes:
+        if not self._handshakes:
             raise self._unsupported(UNSUPPORTED_VERSION, asked, request)
-        if self.agreement:
+        if self._agreed:
             text = "This connection is already initialized."
             raise ProtocolError(INVALID_REQUEST, text, id=readable_id(request))
-        revision = asked if asked in self.handshakes else self.handshakes[-1]
-        hello = self.catalog.codec(revision).read(request, "client").params.model_dump()
-        self.agreement = Agreement(revision, hello["capabilities"], hello["clientInfo"])
+        revision = asked if asked in self._handshakes else self._handshakes[-1]
+        hello = (
+            self._catalog.codec(revision).read(request, "client").params.model_dump()
+        )
+        client = jsontext.write([hello["capabilities"], hello["clientInfo"]])
+        if len(client) > _LARGEST_CLIENT:
+            text = (
+                f"capabilities and clientInfo may have at most {_LARGEST_CLIENT} bytes."
+            )
+            raise ProtocolError(INVALID_PARAMS, text, id=readable_id(request))
+        self._agreed, self._client = revision, client
         return revision
 
     def _unsupported(self, code: int, asked: Any, request: Any) -> ProtocolError:
-        supported = self.revisions[::-1]
+        supported = self._revisions[::-1]
         text = (
             f"Unsupported protocol version {quote(asked)}: "
             f"this server speaks {', '.join(supported)}."

@@ -1,25 +1,25 @@
-"""Stands between a peer's revision and the user's: tolerant in, exact out."""
+"""Translation between a peer's revision and the user's: tolerant in, exact out."""
 
 import re
 from collections.abc import Callable
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from typing import Any
 
+from .. import jsontext
 from ..catalog import Catalog
 from ..codec import read_result
 from ..errors import METHOD_NOT_FOUND, ProtocolError
 from ..methods import Side
-from ..model import Model
-from .data import JsonObject, as_data, method_of
+from ..model import Model, dump, dump_checked
+from .data import JsonObject, as_data, custom_result, method_of
+from .names import META_PREFIX
 from .peer_workarounds import mended
 from .plans import Change, Loss
-from .translation import Translator
-
-translator_of = cache(Translator)
+from .translation import ERROR, translator_of
 
 
-class Interpreter:
-    """Reads and translates for one connection, and says once what that cost."""
+class PeerTranslator:
+    """Reads and translates for one connection, and logs each kind of loss once."""
 
     def __init__(self, catalog: Catalog, warn: Callable[[str], None]) -> None:
         self.catalog = catalog
@@ -31,26 +31,26 @@ class Interpreter:
     ) -> tuple[Any, str]:
         """Type a request or notification. Return it and the revision that it fits."""
         try:
-            return self._call_in(sender, data, revision), revision
+            return self.catalog.codec(revision).read_call(data, sender), revision
         except ProtocolError as fault:
             if fault.code == METHOD_NOT_FOUND and "id" in data:
                 raise
-            read = partial(self._call_in, sender)
+            read = partial(self._read_call, sender)
             return self._tolerate(fault, data, revision, read)
 
-    def _call_in(self, sender: Side, data: JsonObject, revision: str) -> Any:
-        return self.catalog.codec(revision).read(data, sender)
+    def _read_call(self, sender: Side, data: JsonObject, revision: str) -> Any:
+        return self.catalog.codec(revision).read_call(data, sender)
 
     def read_result(self, method: str, data: Any, revision: str) -> tuple[Any, str]:
         """Type a result. Return it and the revision that it fits."""
         try:
-            return self._result_in(method, data, revision), revision
+            return self._read_result(method, data, revision), revision
         except ProtocolError as fault:
             return self._tolerate(
-                fault, data, revision, partial(self._result_in, method)
+                fault, data, revision, partial(self._read_result, method)
             )
 
-    def _result_in(self, method: str, data: Any, revision: str) -> Any:
+    def _read_result(self, method: str, data: Any, revision: str) -> Any:
         row = self.catalog.codec(revision).methods.get(method)
         if row is None:
             raise ProtocolError(METHOD_NOT_FOUND, f"{revision} has no {method}.")
@@ -84,7 +84,7 @@ class Interpreter:
                 return message, date
         raise fault
 
-    def call(
+    def call_in(
         self, message: Any, source: str, target: str, meta: JsonObject | None = None
     ) -> Any:
         """Return a request or notification as a model of `target`, or None if it is dropped."""
@@ -95,21 +95,25 @@ class Interpreter:
             self._report(changes, target)
         return message
 
-    def outgoing(self, message: JsonObject, source: str, target: str) -> JsonObject:
-        """Like `call` for our own message: data, or `{}` if dropped. Raises ValueError."""
+    def own_call(self, message: JsonObject, source: str, target: str) -> JsonObject:
+        """Like `call_in` for our own message: data, or `{}` if dropped. Raises ValueError."""
         try:
-            return as_data(self.call(message, source, target)) or {}
+            return as_data(self.call_in(message, source, target)) or {}
         except ProtocolError as mistake:
             raise ValueError(mistake.message) from None
 
-    def params(self, message: Any, source: str, meta: JsonObject | None = None) -> Any:
+    def params_for_user(
+        self, message: Any, source: str, meta: JsonObject | None = None
+    ) -> Any:
         """Return a message's params as the user's code sees them."""
         method = method_of(message)
         home = self.catalog.homes[method]
-        params = self.call(message, source, home, meta).params
+        if source != home:
+            message = self.call_in(message, source, home, meta)
+        params = message.params
         return params or self.catalog.codec(home).methods[method].params()
 
-    def result(self, method: str, result: Any, source: str, target: str) -> Any:
+    def result_in(self, method: str, result: Any, source: str, target: str) -> Any:
         """Return a result as a model of `target`."""
         if source == target and isinstance(result, Model):
             return result
@@ -120,18 +124,40 @@ class Interpreter:
             self._report(changes, target)
         return result
 
-    def answer(self, method: str, result: Any, target: str) -> Any:
-        """Like `result` for what the user's code returned. Raises TypeError."""
-        home = self.catalog.homes[method]
-        if isinstance(result, Model):
-            if not isinstance(result, self.catalog.codec(home).methods[method].results):
-                raise TypeError(f"{method} cannot be answered with {type(result)}.")
-            if home == target:
-                return result
+    def write_result(
+        self, method: str, result: Any, target: str, source: str | None = None
+    ) -> bytes:
+        """Validate a result of ours, fit it to `target`, and write it.
+
+        `source` is its revision, if that is not the user's. Raises TypeError for a result
+        that is not valid, and TranslationError for one that `target` cannot carry.
+        """
+        catalog = self.catalog
+        if not catalog.is_core(method, target) or self._is_extended(result, target):
+            return jsontext.write(custom_result(result))
+        source = source or catalog.homes[method]
+        if result is None or isinstance(result, dict):
+            result = result or {}
+        elif not isinstance(result, catalog.codec(source).methods[method].results):
+            raise TypeError(f"{method} cannot be answered with {type(result)}.")
+        elif source == target:
+            return dump_checked(result)
         try:
-            return self.result(method, result, home, target)
+            return dump(self.result_in(method, result, source, target))
         except ProtocolError as mistake:
             raise TypeError(mistake.message) from None
+
+    def own_error(self, error: ProtocolError, target: str) -> JsonObject:
+        """Return the response for an error of ours, as `target` has it."""
+        return self.translator.part(ERROR, error.response(), target, target)
+
+    def _is_extended(self, result: Any, revision: str) -> bool:
+        """Say whether a result has a `resultType` that an extension defines."""
+        return (
+            type(result) is dict
+            and revision in self.catalog.extended
+            and result.get("resultType") not in (None, "complete", "input_required")
+        )
 
     def _report(self, changes: list[Change], target: str) -> None:
         for path, action, detail in changes:
@@ -143,7 +169,7 @@ class Interpreter:
 @lru_cache(1024)
 def _sentence(change: Change, target: str) -> str | None:
     loss = Loss.of(change)
-    if "io.modelcontextprotocol/" in loss.path:  # the sessions' own bookkeeping
+    if META_PREFIX in loss.path:  # the sessions' own bookkeeping
         return None
     return f"For {target}, {_general(str(loss))}."
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from itertools import islice
 from typing import Any, TypeAlias
 
@@ -14,6 +14,7 @@ from ..methods import OTHER_SIDE, Side
 from ..model import Model
 from .data import JsonObject, as_data, without
 from .fallbacks import DISPENSABLE
+from .names import CANCELLED
 from .plans import Change, Loss, Path, Unfit, Vanishes, Walk
 
 ERROR = "<error>"
@@ -40,7 +41,6 @@ class _Subject:
     path: Path
     read: Callable[[Codec[Any], str, JsonObject], Any]
     """Types the fitted data, which is how a target refuses what no plan does."""
-    meta: JsonObject | None = None
 
 
 class Translator:
@@ -94,7 +94,7 @@ class Translator:
         self._demand(method, sender, target)
         # A stateless revision keeps a server's cancellation for ending a subscription.
         is_stateless = not self.catalog.handshakes[target]
-        if is_stateless and (method, sender) == ("notifications/cancelled", "server"):
+        if is_stateless and (method, sender) == (CANCELLED, "server"):
             return _VANISHED
         return self.call(data, source, target)
 
@@ -110,8 +110,7 @@ class Translator:
         self, data: JsonObject, source: str, target: str, meta: JsonObject | None = None
     ) -> Fitted:
         """Fit a request or notification. `meta` is what its session knows of the client."""
-        subject = _Subject(data["method"], data["method"], (), _read_call, meta)
-        return self._fit(subject, data, source, target)
+        return self._fit(_call_of(data["method"]), data, source, target, meta)
 
     def result(self, method: str, data: JsonObject, source: str, target: str) -> Fitted:
         """Fit the `result` member of a response."""
@@ -119,7 +118,7 @@ class Translator:
 
     def part(self, name: str, data: JsonObject, source: str, target: str) -> JsonObject:
         """Fit a definition that peers open with, such as ClientCapabilities."""
-        walk = Walk(self._plans(target), source, target, None)
+        walk = Walk(self._plans(target), source, target)
         fitted: JsonObject = walk.fit(name, data, ())
         return fitted
 
@@ -133,13 +132,18 @@ class Translator:
         return self._fit(_Subject("", name, (), read), data, source, target)[0]
 
     def _fit(
-        self, subject: _Subject, data: JsonObject, source: str, target: str
+        self,
+        subject: _Subject,
+        data: JsonObject,
+        source: str,
+        target: str,
+        meta: JsonObject | None = None,
     ) -> Fitted:
         try:
-            return self._attempt(subject, data, source, target)
+            return self._attempt(subject, data, source, target, meta)
         except (Unfit, ProtocolError) as error:
             failure = error
-        return self._fit_otherwise(subject, data, source, target, failure)
+        return self._fit_otherwise(subject, data, source, target, meta, failure)
 
     def _fit_otherwise(
         self,
@@ -147,13 +151,14 @@ class Translator:
         data: JsonObject,
         source: str,
         target: str,
+        meta: JsonObject | None,
         failure: Unfit | ProtocolError,
     ) -> Fitted:
         """Try a detour, or else raise the error that names the revision to use."""
 
         def attempt(target: str, data: JsonObject = data) -> Fitted | None:
             with suppress(Unfit, ProtocolError):
-                return self._attempt(subject, data, source, target)
+                return self._attempt(subject, data, source, target, meta)
             return None
 
         if isinstance(failure, ProtocolError):
@@ -161,7 +166,7 @@ class Translator:
                 raise failure
             # A stray member may clash with one that the target defines. The source's
             # own plans drop every such member.
-            own = Walk(self._plans(source), source, source, subject.meta)
+            own = Walk(self._plans(source), source, source)
             with suppress(Unfit, Vanishes):
                 pruned = own.fit(subject.plan, data, subject.path)
                 if pruned is not data and (fitted := attempt(target, pruned)):
@@ -176,19 +181,35 @@ class Translator:
         raise TranslationError(what, target, having)
 
     def _attempt(
-        self, subject: _Subject, data: JsonObject, source: str, target: str
+        self,
+        subject: _Subject,
+        data: JsonObject,
+        source: str,
+        target: str,
+        meta: JsonObject | None,
     ) -> Fitted:
         codec = self.catalog.codec(target)
         if subject.method and subject.method not in codec.methods:
             raise Unfit(())
         if target == source:
             return subject.read(codec, subject.method, data), []
-        walk = Walk(self._plans(target), source, target, subject.meta)
+        walk = Walk(self._plans(target), source, target)
         try:
             data = walk.fit(subject.plan, data, subject.path)
         except Vanishes:
             return _VANISHED
+        if meta and "id" in data and not self.catalog.handshakes[target]:
+            # The walk has just made this `_meta`, and `meta` is in the target revision.
+            data["params"]["_meta"].update(meta)
         return subject.read(codec, subject.method, data), walk.changes
+
+
+translator_of = cache(Translator)
+
+
+@lru_cache(256)
+def _call_of(method: str) -> _Subject:
+    return _Subject(method, method, (), _read_call)
 
 
 @cache

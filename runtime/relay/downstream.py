@@ -1,108 +1,108 @@
-"""One client's way through a relay: what it is shown of the server, and when that ends."""
+"""What a relay's client is shown of the server, and for how long."""
 
 import asyncio
+import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from .. import tasks
-from ..client.session import ClientSession
+from ..client.session import Call, ClientSession
 from ..errors import (
     INTERNAL_ERROR,
     METHOD_NOT_FOUND,
-    ConnectionClosed,
     InvalidReply,
     NotNegotiated,
     ProtocolError,
     RemoteError,
-    TranslationError,
 )
-from ..protocol.data import JsonObject, without
-from ..protocol.negotiation import (
-    INITIALIZED,
-    Agreement,
-)
-from ..protocol.peer_translation import translator_of
-from ..server.context import FILTERS, Context
+from ..protocol import names
+from ..protocol.data import JsonObject, as_data, without, without_meta
+from ..protocol.negotiation import Agreement
+from ..protocol.notifications import FILTERS
+from ..protocol.translation import translator_of
+from ..server.client_input import can_have_rounds
+from ..server.request import Request
 from ..server.service import Service
-from .forward import pass_on
-from .held_calls import HeldCalls
-from .upstream import LINK_KEYS, Upstream, without_meta
+from ..server.state import Description
+from ..tasks.client import follow_tasks
+from ..tasks.forms import with_tasks
+from ..tasks.requests import METHODS, form_for
+from ..tasks.runner import TaskRunner
+from .forward import CLIENT_KEYS, Forwarder
+from .pool import Pool
+from .upstream import Upstream
 
-if TYPE_CHECKING:
-    from .relay import Relay
+RELAY_INFO = {"name": "mcpgen-bridge", "version": "0"}
+
+_ANY_CLIENT: JsonObject = {
+    "elicitation": {"form": {}, "url": {}},
+    "roots": {},
+    "sampling": {"context": {}, "tools": {}},
+}
+"""What a shared server is told at its start, since any later client may have these."""
+_KEEP_STATE = 1800
+"""The seconds for which a shared server that may hold state is not stopped to make room."""
 
 
-class Leg(Service):
-    """The real server, as one client sees it."""
+class Downstream(Service):
+    """One server, as its own client sees it, or as all the clients who share it do."""
 
-    def __init__(self, relay: "Relay", key: Hashable, context: Context) -> None:
-        self.catalog = relay.catalog
-        super().__init__(relay.revisions, relay.limits, relay.hook, None)
-        self.relay, self.key = relay, key
-        self.client = Agreement(
-            context.revision, context.client_capabilities, context.client_info
+    _forwarder: Forwarder
+
+    def __init__(
+        self,
+        relay: Service,
+        pool: Pool,
+        runner: TaskRunner,
+        first: Request,
+        on_end: Callable[[], object],
+    ) -> None:
+        """`on_end` is called when it can take no more requests."""
+        super().__init__(relay.catalog, relay.revisions, relay.limits, relay.hook)
+        self.notices = relay.notices
+        self._pool, self._runner, self._on_end = pool, runner, on_end
+        self._session = first.session if first.session.is_lasting else None
+        """Its client's, unless it is shared."""
+        if self._session:
+            client = first.revision, first.client_capabilities, first.client_info
+        else:
+            client = self.catalog.newest, _ANY_CLIENT, RELAY_INFO
+        self._client = Agreement(*client)
+        self._upstream = Upstream(
+            self, pool.revisions, self._describe_client, is_shared=not self._session
         )
-        self.audience = relay.audience.apart()
-        self._session = context.session
-        self.shared = not context.session.lasting
-        self.standing = None if context.stateless else context.standing()
-        """Where what belongs to no call goes, if the client's era has such a place."""
-        self.client_ready = asyncio.Event()
-        if context.stateless:
-            self.client_ready.set()
-        self.upstreams: list[Upstream] = []
-        self.held = HeldCalls(self.limits.longest_wait)
         self._watchers: Counter[str] = Counter()
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._watch_turn = asyncio.Lock()
+        self._running_tasks = 0
+        self._last_call = float("-inf")
+        self._client_has_gone = False
+        self._closing: asyncio.Task[None] | None = None
         self.ready = asyncio.ensure_future(self._open())
 
+    # Starting
+
     async def _open(self) -> None:
+        upstream = self._upstream
         try:
-            upstream = await self.lease()
+            session = await self._pool.start(upstream, self._prepare)
         except ProtocolError:
-            self._end()
+            self.end()
             raise
-        self.server = upstream.session.agreement
-        self.has_tasks = tasks.offered(self.server.capabilities)
-        self._unflagged = await self._probe(upstream.session)
-        if self.shared:
-            self.relay.release(upstream)
+        session.connection.on_close.append(self._lose_server)
+        upstream.tasks = follow_tasks(session)
+        self._forwarder = Forwarder(upstream, self._wants_task, self._start_task)
+        speaks = f"The client speaks {self._client.revision}"
+        self.notices.inform(f"{speaks}, and the server {session.revision}.")
+        self._undeclared = await _undeclared_capabilities(session)
+        with suppress(ProtocolError, OSError):
+            await session.era.opt_in(FILTERS)
 
-    async def lease(self, name: str | None = None) -> Upstream:
-        known = list(self.upstreams)
-        upstream = await self.relay.lease(self, name)
-        session = upstream.session
-        if upstream not in known and session.stateless and not (self.shared and known):
-            # An older client is sent these unasked, and a stateless one may ask any time.
-            if self.standing:
-                await session.set_level("debug")
-            with suppress(ProtocolError, OSError):
-                await session.subscriptions.watch_lists(FILTERS)
-        return upstream
+    def _prepare(self, session: ClientSession) -> None:
+        self._upstream.session = session
 
-    async def _probe(self, session: ClientSession) -> JsonObject:
-        """The first revision has completion but no capability for it, so try it."""
-        method, offered = "completion/complete", session.agreement.capabilities
-        row = self.catalog.codec(session.revision).methods.get(method)
-        if not row or row.capability:
-            return {}
-        if not offered.keys() & {"prompts", "resources"}:
-            return {}
-        params = {
-            "ref": {"type": "ref/prompt", "name": ""},
-            "argument": {"name": "", "value": ""},
-        }
-        try:
-            await session.call(method, params, session.revision, 2)
-        except (ProtocolError, OSError) as error:
-            if getattr(error, "code", METHOD_NOT_FOUND) == METHOD_NOT_FOUND:
-                return {}
-        return {"completions": {}}
-
-    def introduce(
-        self, peer: Agreement, name: str, revision: str
+    def _carried(
+        self, peer: Agreement, definition: str, revision: str
     ) -> tuple[JsonObject, JsonObject]:
         """Return what both revisions define of a peer's identity and capabilities."""
         fit = translator_of(self.catalog).part
@@ -113,109 +113,182 @@ class Leg(Service):
 
         info = peer.info or {"name": "unknown", "version": "0"}
         capabilities = without(peer.capabilities, "tasks")  # each link has its own
-        return carried("Implementation", info), carried(name, capabilities)
+        return carried("Implementation", info), carried(definition, capabilities)
 
-    def describe(self, revision: str) -> tuple[JsonObject, JsonObject, str | None]:
+    def _describe_client(self, revision: str) -> tuple[JsonObject, JsonObject]:
+        return self._carried(self._client, "ClientCapabilities", revision)
+
+    def describe(self, revision: str) -> Description:
         name, fit = "ServerCapabilities", translator_of(self.catalog).part
-        info, capabilities = self.introduce(self.server, name, revision)
-        capabilities = capabilities | fit(name, self._unflagged, revision, revision)
-        if self.has_tasks:
-            capabilities = tasks.declaring(capabilities, self.catalog, revision)
-        return info, capabilities, self.server.instructions
-
-    def typed_in(self, method: str, revision: str) -> str:
-        return self.server.revision
-
-    def later(self, work: Callable[[], Awaitable[Any]]) -> None:
-        """Pass something on in its turn, once both sides are ready for it."""
-
-        async def run() -> None:
-            with suppress(ProtocolError):
-                await asyncio.shield(self.ready)
-                await self.client_ready.wait()
-                try:
-                    await work()
-                except (NotNegotiated, TranslationError, ValueError, OSError) as error:
-                    self.relay.say(f"A notification was not passed on. {error}")
-
-        self._tasks.add(task := asyncio.ensure_future(run()))
-        task.add_done_callback(self._tasks.discard)
-
-    # Ending
-
-    def discard(self, upstream: Upstream) -> None:
-        if upstream in self.upstreams:
-            self.upstreams.remove(upstream)
-            self.relay.stop(upstream)
-        if not self.upstreams:
-            self.relay.forget(self)
-            self.audience.dismiss_all()
-
-    def lose(self, upstream: Upstream) -> None:
-        if upstream in self.upstreams:
-            connection = upstream.session.connection
-            fate = str(connection.closed).partition("\n")[0]
-            self.relay.fail(
-                f"{fate} The last message sent to it was {connection.last_sent}."
-            )
-            self.discard(upstream)
-            if not self.shared:
-                self._end()
-
-    def _end(self) -> None:
-        self.relay.forget(self)
-        if not self.shared:
-            self._session.end()
-
-    async def close(self) -> None:
-        self.relay.forget(self)
-        for task in self.ready, *self._tasks:
-            task.cancel()
-        await asyncio.gather(self.ready, *self._tasks, return_exceptions=True)
-        self.held.expire_all()
-        for upstream in list(self.upstreams):
-            self.discard(upstream)
-        await self.relay.stopped()
+        server = self._upstream.session.agreement
+        info, capabilities = self._carried(server, name, revision)
+        capabilities = capabilities | fit(name, self._undeclared, revision, revision)
+        if self._upstream.tasks.are_offered:
+            capabilities = with_tasks(capabilities, self.catalog, revision)
+        return info, capabilities, server.instructions
 
     # From the client
 
-    def notified(self, context: Context) -> None:
-        method = context.message["method"]
-        params = without_meta(context.message.get("params"), *LINK_KEYS)
+    async def _meet(self, request: Request) -> None:
+        """Learn the client's era from its first message after the opening, as it may try both."""
+        upstream = self._upstream
+        if not (request.stateless or upstream.standing):
+            upstream.standing = request.of_session()
+            self.subscriptions.add_session(request)
+            await upstream.session.era.opt_in([names.LOG_MESSAGE])
+        upstream.client_ready.set()
+
+    def notified(self, notification: Request) -> None:
+        # The model leaves out the nulls that we tolerate, and that the server may not.
+        message = as_data(notification.model or notification.message)
+        params = without_meta(message.get("params"), *CLIENT_KEYS)
+        method, source = notification.method, notification.model_revision
 
         async def forward() -> None:
-            if method == INITIALIZED:
-                context.service = self
-                self.audience.of_session(context)
-            else:
-                await self.first().session.notify(method, params, context.typed_in)
+            with suppress(ProtocolError):
+                await asyncio.shield(self.ready)
+                await self._meet(notification)
+                if method != names.INITIALIZED:
+                    notify = self._upstream.session.notify
+                    self._upstream.pass_on(lambda: notify(method, params, source))
 
-        self.client_ready.set()
-        self.later(forward)
+        self._upstream.background.spawn(forward())
 
-    def first(self) -> Upstream:
-        if not self.upstreams:
-            raise ConnectionClosed("The server has gone.")
-        return self.upstreams[0]
-
-    async def watch(self, context: Context, uri: str, wanted: bool) -> None:
-        self._watchers[uri] += 1 if wanted else -1
+    async def respond(self, request: Request) -> Any:
         try:
-            if self._watchers[uri] == wanted and (wanted or self.upstreams):
-                await self.first().session.subscriptions.watch(uri, wanted)
+            if not request.is_detached:
+                await self._meet(request)
+            return await self._respond(request)
+        except Exception as error:
+            raise _for_the_client(error) from None
+
+    async def _respond(self, request: Request) -> Any:
+        method, era = request.method, self._upstream.session.era
+        if self._upstream.tasks.are_offered and not request.is_detached:
+            # The client's task is the relay's own, which follows the server's.
+            if method in METHODS:
+                return await form_for(request, self._runner).respond(request)
+            # A core task is promised when asked for. The extension leaves it to the server.
+            is_core = method == names.CALL_TOOL and not request.stateless
+            if is_core and self._wants_task(request):
+                return await self._start_task(request)
+        if request.model is None or can_have_rounds(request):
+            self._last_call = time.monotonic()
+        elif method in (names.SUBSCRIBE, names.UNSUBSCRIBE):
+            uri, wanted = request.params["uri"], method == names.SUBSCRIBE
+            return await self.subscriptions.subscribe(request, uri, wanted)
+        elif method == names.SET_LEVEL:
+            await era.set_level(request.params["level"])
+            request.session.log_level = request.params["level"]
+            return None
+        elif method == names.PING:
+            return await era.ping()
+        return await self._forwarder.forward(request)
+
+    async def watch(self, request: Request, uri: str, wanted: bool) -> None:
+        era = self._upstream.session.era
+        if request.stateless:
+            watchers = self._watchers[uri] + (1 if wanted else -1)
+        else:  # a session's subscription is one, however often it is asked for
+            watchers = int(wanted)
+        before, self._watchers[uri] = self._watchers[uri], watchers
+        try:
+            async with self._watch_turn:
+                if wanted:
+                    await era.subscribe(uri)
+                elif not (self._watchers[uri] or self._closing):
+                    await era.unsubscribe(uri)
         except BaseException as error:
-            self._watchers[uri] -= wanted
+            self._watchers[uri] -= max(watchers - before, 0)
             raise _for_the_client(error) from None
         finally:
             if not self._watchers[uri]:
                 del self._watchers[uri]
 
-    async def respond(self, context: Context) -> Any:
-        self.client_ready.set()
-        try:
-            return await pass_on(self, context)
-        except Exception as error:
-            raise _for_the_client(error) from None
+    # Tasks
+
+    def _wants_task(self, request: Request) -> bool:
+        return form_for(request, self._runner).is_wanted(request)
+
+    async def _start_task(self, request: Request) -> Any:
+        form = form_for(request, self._runner)
+        result = await form.start(request, self.respond, self._task_ended)
+        self._running_tasks += 1
+        return result
+
+    def _task_ended(self) -> None:
+        self._running_tasks -= 1
+        self._last_call = time.monotonic()
+        if self._client_has_gone and not self._running_tasks:
+            self.close()
+
+    # Ending
+
+    @property
+    def idle_since(self) -> float | None:
+        """Since when it is unused, if it may be ended to make room for another server."""
+        is_busy = self._running_tasks or self._upstream.calls or not self.ready.done()
+        if is_busy or self._closing:
+            return None
+        if self._session:
+            return self._session.idle_since()
+        may_hold_state = time.monotonic() - self._last_call < _KEEP_STATE
+        return None if may_hold_state or self.subscriptions else self._last_call
+
+    def _lose_server(self) -> None:
+        if not self._closing:
+            connection = self._upstream.session.connection
+            fate = str(connection.closed).partition("\n")[0]
+            last = connection.last_sent
+            self._pool.report(f"{fate} The last message sent to it was {last}.")
+            self.end()
+
+    def end(self) -> None:
+        """Stop the server, and end its client's session."""
+        self.close()
+        if self._session:
+            self._session.end()
+
+    async def client_has_gone(self) -> None:
+        """Stop the server once its tasks have ended: the client may come back for them."""
+        self._client_has_gone = True
+        if not self._running_tasks:
+            await asyncio.shield(self.close())
+
+    def close(self) -> asyncio.Task[None]:
+        if self._closing is None:
+            self._on_end()
+            self.subscriptions.end_all()
+            self._closing = self._pool.stopping.spawn(self._close())
+        return self._closing
+
+    async def _close(self) -> None:
+        upstream = self._upstream
+        self.ready.cancel()
+        await asyncio.gather(self.ready, return_exceptions=True)
+        await upstream.background.cancel()
+        if hasattr(self, "_forwarder"):
+            self._forwarder.expire_all()
+            await upstream.abandoning.wait()
+            await self._pool.stop(upstream.session)
+
+
+async def _undeclared_capabilities(session: ClientSession) -> JsonObject:
+    """The first revision has completion but no capability for it, so try it."""
+    row = session.catalog.codec(session.revision).methods.get(names.COMPLETE)
+    can_complete = session.agreement.capabilities.keys() & {"prompts", "resources"}
+    if not row or row.capability or not can_complete:
+        return {}
+    params = {
+        "ref": {"type": "ref/prompt", "name": ""},
+        "argument": {"name": "", "value": ""},
+    }
+    try:
+        await session.call(Call(names.COMPLETE, params, session.revision, 2))
+    except (ProtocolError, OSError) as error:
+        if getattr(error, "code", METHOD_NOT_FOUND) == METHOD_NOT_FOUND:
+            return {}
+    return {"completions": {}}
 
 
 def _for_the_client(error: BaseException) -> BaseException:

@@ -1,171 +1,299 @@
-"""One request's way from a client to the server and back, whatever their two eras."""
+"""One request's way from a client to the server and back, whatever their two eras.
+
+An older server asks its questions while the call is open, and so does a task. A stateless
+client answers them in a new request. Meanwhile the relay *holds* the call, so that the
+server never runs it twice.
+"""
 
 import asyncio
+import secrets
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from itertools import count
+from typing import Any
 
-from .. import tasks
+from ..client.session import Call, Reply
 from ..errors import (
+    INVALID_PARAMS,
     METHOD_NOT_FOUND,
     NotNegotiated,
     ProtocolError,
     RemoteError,
     TranslationError,
 )
-from ..protocol.data import JsonObject, as_data, without
-from ..protocol.input_required import InputRequired, Question, Round, round_members
-from ..protocol.negotiation import PROTOCOL_VERSION
-from ..server.client_input import can_have_rounds
-from ..server.context import SET_LEVEL, Context
-from ..server.subscriptions import SUBSCRIBE, UNSUBSCRIBE
+from ..protocol import names
+from ..protocol.capabilities import declares
+from ..protocol.data import JsonObject, as_data, with_meta, without, without_meta
+from ..protocol.input_required import (
+    INPUT_METHODS,
+    InputRequired,
+    Question,
+    Round,
+    round_members,
+)
+from ..protocol.notifications import LogLevel, is_as_severe
+from ..server.client_input import answers_of, can_ask, can_have_rounds
+from ..server.request import Request
 from ..session.limits import FOREVER
-from ..tasks.client import RemoteTask, TaskState
-from ..tasks.server import wants_task
-from .held_calls import if_task_is_cancelled
-from .upstream import LINK_KEYS, Call, Upstream, without_meta
+from ..tasks.client import RemoteTask
+from ..tasks.forms import has_core_tasks, with_task_support
+from .calls import CURRENT_CALL, RelayedCall
+from .upstream import Upstream, takes_rounds
 
-if TYPE_CHECKING:
-    from .downstream import Leg
+CLIENT_KEYS = (
+    names.PROTOCOL_VERSION,
+    names.CLIENT_INFO,
+    names.CLIENT_CAPABILITIES,
+    names.LOG_LEVEL,
+)
+"""The keys of `_meta` in which a stateless client describes itself."""
 
-
-async def pass_on(leg: "Leg", context: Context) -> Any:
-    """Return the server's result in the client's revision. May raise InputRequired."""
-    method, params = context.message["method"], context.message.get("params") or {}
-    if leg.has_tasks and not context.is_task:
-        # The client's task is the relay's own, which follows the server's.
-        if method.startswith("tasks/"):
-            return await leg.relay.tasks.respond(context)
-        if method == "tools/call" and not context.stateless and wants_task(context):
-            return await leg.relay.tasks.start(context, leg.respond)
-    if method in (SUBSCRIBE, UNSUBSCRIBE):
-        uri, wanted = params["uri"], method == SUBSCRIBE
-        await leg.first().session.subscriptions.watch(uri, wanted)
-        leg.audience.subscribe(context, uri, wanted)
-    elif method == SET_LEVEL:
-        await leg.first().session.set_level(params["level"])
-        context.session.log_level = params["level"]
-    elif method == "ping":
-        await leg.first().session.ping()
-    else:
-        return await _call(leg, context)
-    return {}
+_LINGER = 3
+"""The seconds that a server gets to stop speaking of a call that was cancelled."""
 
 
-async def _call(leg: "Leg", context: Context) -> Any:
-    method, state = context.message["method"], context.state or {}
-    if "held" in state:
-        upstream, call = leg.held.resume(context)
-    elif context.typed and method not in leg.catalog.codec(leg.server.revision).methods:
-        text = f"The server's {leg.server.revision} has no {method}."
-        raise ProtocolError(METHOD_NOT_FOUND, text)
-    else:
-        # Only the process that signed a requestState may be able to read it.
-        upstream = await leg.lease(state.get("signer")) if leg.shared else leg.first()
-        upstream.calls.append(call := Call(context, context.meta.get("progressToken")))
-    cleanly = False
-    try:
-        if (
-            context.stateless
-            and not upstream.session.stateless
-            and can_have_rounds(context)
+class Forwarder:
+    def __init__(
+        self,
+        upstream: Upstream,
+        wants_task: Callable[[Request], bool],
+        start_task: Callable[[Request], Awaitable[Any]],
+    ) -> None:
+        """`start_task` makes a request a task of the relay's, which calls `forward` again."""
+        self._upstream, self._session = upstream, upstream.session
+        self._wants_task, self._start_task = wants_task, start_task
+        self._held: dict[str, RelayedCall] = {}
+        self._progress_tokens = count(1)
+        self._log_level: LogLevel | None = None
+
+    async def forward(self, request: Request) -> Any:
+        """Return the server's result, written for the client. May raise InputRequired."""
+        held = (request.round.state or {}).get("held")
+        call = self._resume(held, request) if held else self._begin(request)
+        CURRENT_CALL.set(call)
+        is_cancelled = True
+        try:
+            result, revision = await self._reply_to(call)
+            is_cancelled = False
+        except (RemoteError, NotNegotiated, TranslationError):
+            is_cancelled = False
+            raise
+        finally:
+            if not call.is_held:
+                self._finish(call, is_cancelled)
+        if call.is_held:
+            return await self._continue_as_task(call)
+        return self._for_client(request, result, revision)
+
+    def _begin(self, request: Request) -> RelayedCall:
+        upstream, revision = self._upstream, self._session.revision
+        if request.model and not self._session.catalog.codec(revision).methods.get(
+            request.method
         ):
-            call.task = call.task or asyncio.ensure_future(_send(context, upstream))
-            result, revision = await leg.held.until_asked(
-                context, upstream, call, call.task
-            )
+            text = f"The server's {revision} has no {request.method}."
+            raise ProtocolError(METHOD_NOT_FOUND, text)
+        call = RelayedCall(request, request.meta.get(names.PROGRESS_TOKEN))
+        if not isinstance(call.progress_token, str | int):
+            call.progress_token = None
+        elif upstream.is_shared:  # two clients may use the same token
+            call.progress_token = next(self._progress_tokens)
+        upstream.calls[call] = None
+        upstream.by_progress_token[call.progress_token] = call
+        return call
+
+    def _finish(self, call: RelayedCall, is_cancelled: bool) -> None:
+        upstream = self._upstream
+        del upstream.calls[call]
+        upstream.by_progress_token.pop(call.progress_token, None)
+        upstream.turns.leave(call, _LINGER if is_cancelled else 0)
+        for question in call.questions.values():
+            question.refuse("The call has ended.")
+        if call.work and not call.work.cancel() and not call.work.cancelled():
+            call.work.exception()  # it may have failed while it was held
+        if call.task and is_cancelled:
+            upstream.abandoning.spawn(call.task.abandon())
+
+    # To the server
+
+    async def _reply_to(self, call: RelayedCall) -> Reply:
+        """Return the server's result. A call that comes back held is the client's task."""
+        request = call.request
+        if call.work:
+            await self._upstream.turns.resume(call)
+            self._deliver_answers(call)
+            result, revision = await self._until_asked(call, call.work)
+        elif call.task:
+            result, revision = call.task, request.revision
+        elif takes_rounds(request) and not self._session.stateless:
+            call.work = asyncio.create_task(self._send(call))
+            result, revision = await self._until_asked(call, call.work)
         else:
-            result, revision = await _send(context, upstream)
-        cleanly = True
-    except (RemoteError, NotNegotiated, TranslationError):
-        cleanly = True
-        raise
-    finally:
-        if call.context:  # else it is held
-            upstream.finish(call, cleanly=cleanly)
-    if not context.typed:
-        return result
-    return await _conclude(context, upstream, result, revision)
+            result, revision = await self._send(call)
+        if not isinstance(result, RemoteTask):
+            return result, revision
+        if self._wants_task(request) and not request.is_detached:
+            call.work, request.round = None, Round(self._hold(call))
+            return result, revision
+        call.work = asyncio.create_task(result.wait())
+        return await self._until_asked(call, call.work)
 
+    async def _send(self, call: RelayedCall) -> Reply:
+        upstream, request = self._upstream, call.request
+        outgoing = self._outgoing(call)
+        if upstream.is_shared:
+            await self._take_turn(call)
+        elif request.stateless and request.log_level and not self._session.stateless:
+            await self._lower_log_level(request.log_level)
+        if request.method == names.CALL_TOOL and self._wants_task(request):
+            outgoing = await upstream.tasks.as_task(outgoing) or outgoing
+        result, revision = await self._session.call(outgoing)
+        if isinstance(result, RemoteTask):
+            call.task = result
+            upstream.turns.leave(call)  # a task's messages name it
+        return result, revision
 
-async def _send(context: Context, upstream: Upstream) -> tuple[Any, str]:
-    session, state = upstream.session, context.state or {}
-    if state.get("task"):
-        return await _await_task(context, upstream)
-    # Its model leaves out the nulls that we tolerate, and that the server may not.
-    message = as_data(context.typed or context.message)
-    method, params = message["method"], message.get("params") or {}
-    # It was validated as it came in, which will do between equal revisions.
-    source = None if context.typed_in == session.revision else context.typed_in
-    if context.stateless and context.typed:
-        params = without(params, "inputResponses", "requestState")
-    if not (context.stateless and session.stateless):
-        params = without_meta(params, *LINK_KEYS)
-        if context.stateless and context.log_level and not upstream.leg.shared:
-            await upstream.want_logs(context.log_level)
-    elif session.revision != context.revision:
-        params = without_meta(params, PROTOCOL_VERSION)
-    if session.stateless and (state or context.answers):
-        params, source = session.respell(method, params, source), session.revision
-        params |= round_members(_answers(context), state.get("sealed"))
-    if method == "tools/call" and wants_task(context):
-        params, source = await session.as_task(without(params, "task"), source)
-    return await session.call(method, params, source, FOREVER)
+    def _outgoing(self, call: RelayedCall) -> Call:
+        session, request = self._session, call.request
+        # The model leaves out the nulls that we tolerate, and that the server may not.
+        params = as_data(request.model or request.message).get("params") or {}
+        if request.model:
+            own = ("inputResponses", "requestState") if request.stateless else ()
+            params = without(params, "task", *own)
+        if not (request.stateless and session.stateless):
+            params = without_meta(params, *CLIENT_KEYS)
+        elif session.revision != request.revision:
+            params = without_meta(params, names.PROTOCOL_VERSION)
+        if call.progress_token is not None:
+            params = with_meta(params, {names.PROGRESS_TOKEN: call.progress_token})
+        # It was validated as it came in, which will do between equal revisions.
+        source = request.model_revision
+        is_checked = source == session.revision
+        outgoing = Call(request.method, params, None if is_checked else source, FOREVER)
+        state = request.round.state or {}
+        if not (session.stateless and (state or request.round.answers)):
+            return outgoing
+        answers = {
+            key: as_data(self._for_server(request, key, answer))
+            for key, answer in answers_of(request).items()
+            if key in state.get("asked", request.round.answers)
+        }
+        return session.with_members(
+            outgoing, round_members(answers, state.get("sealed"))
+        )
 
+    def _for_server(self, request: Request, key: str, answer: Reply) -> Any:
+        method, session = request.round.asked[key], self._session
+        return session.translator.result_in(method, *answer, session.revision)
 
-async def _await_task(context: Context, upstream: Upstream) -> tuple[Any, str]:
-    task = RemoteTask(upstream.session, context.state["task"])
-    try:
-        if answers := _answers(context):
-            await task.answer(answers)
-        outcome = await task.outcome()
-    except asyncio.CancelledError:
-        upstream.abandon(task.id)
-        raise
-    return (
-        outcome if isinstance(outcome, tuple) else (outcome, upstream.session.revision)
-    )
+    async def _take_turn(self, call: RelayedCall) -> None:
+        """Wait until the server's messages about this call cannot pass for another's."""
+        session, request, turns = self._session, call.request, self._upstream.turns
+        if session.stateless:
+            # Only its logs name no call, and only calls that ask for logs get any.
+            if request.log_level and not session.transport.has_request_streams:
+                await turns.enter_as_holder(call)
+        elif request.model is None:
+            await turns.enter_as_bystander(call)
+        elif can_have_rounds(request):
+            needs = map(session.catalog.capabilities.get, INPUT_METHODS)
+            if any(n and declares(request.client_capabilities, n) for n in needs):
+                await turns.enter_as_holder(call)
+            else:
+                await turns.enter_as_bystander(call)
 
+    async def _lower_log_level(self, level: LogLevel) -> None:
+        """An older server has one level for all calls, so it gets the lowest asked for."""
+        if self._log_level is None or not is_as_severe(level, self._log_level):
+            self._log_level = level
+            with suppress(RemoteError, NotNegotiated):
+                await self._session.era.set_level(level)
 
-async def _conclude(
-    context: Context, upstream: Upstream, result: Any, revision: str
-) -> Any:
-    leg, method = upstream.leg, context.message["method"]
-    state: JsonObject = {"signer": upstream.name}
-    if isinstance(result, TaskState):
-        id = context.state["task"]
-        if_task_is_cancelled(context, partial(upstream.abandon, id))
-        raise _asking(result.questions, revision, state | {"task": id})
-    if method == "tools/call" and (task := upstream.session.task_of(result)):
-        if leg.shared:  # nobody may take or stop the server that has the task
-            upstream.leased = True
-            upstream.calls.append(call := Call(None, context.meta.get("progressToken")))
-            state |= leg.held.hold(upstream, call)
-        context.round = Round(state | {"task": task.id, "asked": []})
-        if wants_task(context) and not context.is_task:
-            return await leg.relay.tasks.start(context, leg.respond)
-        return await pass_on(leg, context)
-    if result.__dict__.get("result_type") == "input_required":
-        state["sealed"] = result.request_state
-        raise _asking(result.input_requests or {}, revision, state)
-    translate = context.session.interpreter.result
-    if method != "tools/list" or not leg.has_tasks:
-        return translate(method, result, revision, context.revision)
-    listing = translate(
-        method, tasks.unmarked(as_data(result)), revision, context.revision
-    )
-    return tasks.marking(as_data(listing), context, lambda _: "optional")
+    # Holding a call
 
+    async def _until_asked(self, call: RelayedCall, work: asyncio.Task[Reply]) -> Reply:
+        """Return the server's result, or raise InputRequired if it asks something first."""
+        request, unassigned = call.request, self._upstream.unassigned
+        work.add_done_callback(call.wake)
+        while not work.done():
+            while unassigned and takes_rounds(request):
+                call.add_question(unassigned.pop(0))
+            for key, waiting in list(call.questions.items()):
+                if not can_ask(request, waiting.question):
+                    waiting.refuse("The client cannot answer this.")
+                if waiting.answer.done():
+                    del call.questions[key]
+            if call.questions:
+                questions = {key: q.question for key, q in call.questions.items()}
+                raise InputRequired(questions, self._hold(call))
+            call.news = asyncio.get_running_loop().create_future()
+            await call.news
+        return work.result()
 
-def _asking(requests: JsonObject, revision: str, state: JsonObject) -> InputRequired:
-    questions = {}
-    for key, request in requests.items():
-        data = as_data(request)
-        questions[key] = Question(data["method"], data.get("params"), revision)
-    return InputRequired(questions, state | {"asked": [*questions]})
+    def _hold(self, call: RelayedCall) -> JsonObject:
+        """Set a call aside, and return the state that resumes it."""
+        key = secrets.token_urlsafe(12)
+        self._held[key], call.is_held = call, True
+        self._upstream.turns.pause(call)
+        expire = partial(self._expire, key)
+        if call.request.is_detached and (task := asyncio.current_task()):
+            task.add_done_callback(lambda _: expire())  # a task has its own lifetime
+        else:
+            patience = self._upstream.limits.longest_wait
+            call.expiry = asyncio.get_running_loop().call_later(patience, expire)
+        return {"held": key}
 
+    def _resume(self, key: str, request: Request) -> RelayedCall:
+        if (call := self._release(key)) is None:
+            text = "That round of the call is over, or has expired."
+            raise ProtocolError(INVALID_PARAMS, text)
+        call.request = request
+        return call
 
-def _answers(context: Context) -> JsonObject:
-    """Return the answers to the server's last questions."""
-    given = context.answers
-    asked = context.state["asked"] if context.state else given
-    return {key: as_data(given[key]) for key in asked if key in given}
+    def _deliver_answers(self, call: RelayedCall) -> None:
+        for key, answer in answers_of(call.request).items():
+            if key in call.questions and not call.questions[key].answer.done():
+                call.questions[key].answer.set_result(answer)
+
+    def _release(self, key: str) -> RelayedCall | None:
+        if call := self._held.pop(key, None):
+            call.is_held = False
+            if call.expiry:
+                call.expiry.cancel()
+        return call
+
+    def _expire(self, key: str) -> None:
+        if call := self._release(key):
+            self._finish(call, is_cancelled=True)
+
+    def expire_all(self) -> None:
+        for key in list(self._held):
+            self._expire(key)
+
+    # To the client
+
+    async def _continue_as_task(self, call: RelayedCall) -> Any:
+        key = call.request.round.state["held"]
+        try:
+            return await self._start_task(call.request)
+        except BaseException:
+            self._expire(key)
+            raise
+
+    def _for_client(self, request: Request, result: Any, revision: str) -> Any:
+        if request.model is None:
+            return result
+        if vars(result).get("result_type") == "input_required":
+            messages = {k: as_data(m) for k, m in (result.input_requests or {}).items()}
+            questions = {
+                key: Question(message["method"], message.get("params"), revision)
+                for key, message in messages.items()
+            }
+            state = {"sealed": result.request_state, "asked": [*questions]}
+            raise InputRequired(questions, state)
+        if request.method == names.LIST_TOOLS and self._upstream.tasks.are_offered:
+            # The relay can run any tool as a task, or without one.
+            has_tasks = has_core_tasks(request.session.catalog, request.revision)
+            support, result = "optional" if has_tasks else None, as_data(result)
+            result["tools"] = [with_task_support(t, support) for t in result["tools"]]
+        return request.write(result, revision)

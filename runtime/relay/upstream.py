@@ -1,193 +1,175 @@
-"""A relay's connection to its server, and what that server says unasked.
+"""A relay's connection to one server, and where that server's own messages go.
 
-An older server's requests name no call. For a stateless client they wait here until a
-call that can carry them comes by, and that call is then held open for the answers.
+A client with a connection or a session has an upstream to itself. Stateless HTTP clients
+cannot be told apart, and expect one state behind a URL, so they *share* one.
 """
 
 import asyncio
-import secrets
-from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
 
-from ..client.session import ClientSession
+from ..client.session import ClientSession, Reply
 from ..errors import (
     INTERNAL_ERROR,
     METHOD_NOT_FOUND,
     NotNegotiated,
     ProtocolError,
-    RemoteError,
+    TranslationError,
+    quote,
 )
-from ..protocol.capabilities import declares
-from ..protocol.data import JsonObject, as_data, dig, with_meta, without
+from ..protocol.data import JsonObject, as_data, dig, without_meta
 from ..protocol.input_required import Question
-from ..protocol.negotiation import CLIENT_CAPABILITIES, CLIENT_INFO, PROTOCOL_VERSION
-from ..server.client_input import ask
-from ..server.context import FILTERS, LOG, LOG_LEVEL, Context, LogLevel, is_as_severe
-from ..server.subscriptions import SUBSCRIPTION_ID
-from ..session.connection import PROGRESS
+from ..protocol.names import (
+    LOG_MESSAGE,
+    PROGRESS,
+    PROGRESS_TOKEN,
+    RELATED_TASK,
+    SUBSCRIPTION_ID,
+)
+from ..protocol.notifications import FILTERS
+from ..server.client_input import ask, can_have_rounds
+from ..server.request import Request
+from ..server.service import Service
+from ..session.background import Background
 from ..session.limits import FOREVER
-from ..tasks.client import RemoteTask
-
-if TYPE_CHECKING:
-    from .downstream import Leg
-
-LINK_KEYS = (PROTOCOL_VERSION, CLIENT_INFO, CLIENT_CAPABILITIES, LOG_LEVEL)
-"""What a stateless client's `_meta` says of its own link."""
-
-
-@dataclass(eq=False)
-class Call:
-    """A client's request, on its way through."""
-
-    context: Context | None
-    """None while it is held for input."""
-    token: Any
-    """The progress token that the server knows."""
-    task: "asyncio.Future[tuple[Any, str]] | None" = None
-    asks: dict[str, "Ask"] = field(default_factory=dict)
-
-
-@dataclass(eq=False)
-class Ask:
-    question: Question
-    answer: asyncio.Future[Any]
-
-
-def without_meta(params: Any, *keys: str) -> JsonObject:
-    """Return params without the `_meta` keys that belong to one link alone."""
-    rest, meta = without(params or {}, "_meta"), dig(params, "_meta")
-    return with_meta(rest, without(meta, *keys)) if isinstance(meta, dict) else rest
+from ..session.logs import log
+from ..tasks.client import RemoteTasks
+from .calls import CURRENT_CALL, OpenQuestion, RelayedCall
+from .turns import Turns
 
 
 class Upstream:
-    session: ClientSession
+    """The owner of the client session to a server."""
 
-    def __init__(self, leg: "Leg") -> None:
-        self.leg, relay = leg, leg.relay
-        self.catalog, self.revisions = relay.catalog, relay.server_revisions
-        self.limits, self.hook = relay.limits, relay.hook
-        self.calls: list[Call] = []
-        self.asks: dict[str, Ask] = {}
-        self._sleepers: set[asyncio.Future[None]] = set()
-        self.farewells: set[asyncio.Task[None]] = set()
+    session: ClientSession
+    tasks: RemoteTasks
+
+    def __init__(
+        self,
+        service: Service,
+        revisions: list[str],
+        describe: Callable[[str], tuple[JsonObject, JsonObject]],
+        is_shared: bool,
+    ) -> None:
+        """`service` is what the clients see of the server. `describe` speaks for them."""
+        self.catalog, self.revisions = service.catalog, revisions
+        self.limits, self.hook = service.limits, service.hook
+        self.notices, self._subscriptions = service.notices, service.subscriptions
+        self._describe, self.is_shared = describe, is_shared
+        self.calls: dict[RelayedCall, None] = {}
+        """Oldest first."""
+        self.by_progress_token: dict[Any, RelayedCall] = {}
+        self.turns = Turns()
+        self.unassigned: list[OpenQuestion] = []
+        """An older server's questions for a stateless client, until a call can carry them."""
+        self.standing: Request | None = None
+        """Where what belongs to no call goes, if the client's era has such a place."""
+        self.client_ready = asyncio.Event()
+        self.background = Background()
+        self.abandoning = Background()
         """Cancellations of the server's tasks, which must arrive before the link closes."""
-        self.name = secrets.token_hex(4)
-        self.leased = True
-        self._level: LogLevel | None = None
 
     def describe(self, revision: str) -> tuple[JsonObject, JsonObject]:
-        return self.leg.introduce(self.leg.client, "ClientCapabilities", revision)
+        return self._describe(revision)
 
-    def finish(self, call: Call, *, cleanly: bool) -> None:
-        self.calls.remove(call)
-        self.refuse(call.asks, "The call has ended.")
-        if call.task and not call.task.cancel() and not call.task.cancelled():
-            call.task.exception()  # nobody is left to hear it
-        if not self.leg.shared:
-            return
-        if cleanly:
-            self.leg.relay.release(self)
-        else:  # it may yet speak of a call that is not the next client's
-            self.leg.discard(self)
+    def pass_on(self, send: Callable[[], Awaitable[Any]], wait: bool = True) -> None:
+        """Send a notification in its order, and with `wait` once the client is ready."""
 
-    def _context(self) -> Context | None:
-        """Return the client's request that the server is most likely speaking of."""
-        contexts = (call.context for call in reversed(self.calls) if call.context)
-        return next(contexts, self.leg.standing)
+        async def run() -> None:
+            if wait:
+                await self.client_ready.wait()
+            try:
+                await send()
+            except (NotNegotiated, TranslationError, ValueError, OSError) as error:
+                self.notices.inform(f"A notification was not passed on. {error}")
 
-    async def answer(self, request: Any, revision: str) -> Any:
+        self.background.spawn(run())
+
+    def _call_of(self, params: Any) -> RelayedCall | None:
+        """Return the call that a message from the server belongs to, if that is certain."""
+        if (task := dig(params, "_meta", RELATED_TASK, "taskId")) is not None:
+            return next((c for c in self.calls if c.task and c.task.id == task), None)
+        if self.session.stateless and self.session.transport.has_request_streams:
+            return CURRENT_CALL.get()
+        addressee = self.turns.addressee
+        return addressee if isinstance(addressee, RelayedCall) else None
+
+    def _latest(self, fits: Callable[[Request], object]) -> RelayedCall | None:
+        running = (call for call in reversed(self.calls) if not call.is_held)
+        return next((call for call in running if fits(call.request)), None)
+
+    # The server's requests
+
+    async def respond(self, request: Any, revision: str) -> Reply:
         data = as_data(request)
-        question = Question(data["method"], data.get("params"), revision)
+        params = data.get("params")
+        own = without_meta(params, RELATED_TASK) if params else params
+        question = Question(data["method"], own, revision)
+        await self.client_ready.wait()
         try:
-            if self.leg.standing is None:
-                return await self._wait_for_a_call(question)
-            await self.leg.client_ready.wait()
-            context = self._context() or self.leg.standing
-            return await ask(context, question, FOREVER)
+            # A stateless server asks only through a task, which one call is polling.
+            stateless = self.session.stateless
+            call = CURRENT_CALL.get() if stateless else self._call_of(params)
+            return await self._ask(question, call)
         except ProtocolError as error:
             raise ProtocolError(error.code, error.message, error.data) from None
         except (NotNegotiated, OSError) as error:
-            raise ProtocolError(
-                INTERNAL_ERROR, f"The client gave no answer. {error}"
-            ) from None
+            text = f"The client gave no answer. {error}"
+            raise ProtocolError(INTERNAL_ERROR, text) from None
 
-    async def _wait_for_a_call(self, question: Question) -> Any:
-        row = self.catalog.codec(self.leg.client.revision).methods.get(question.method)
-        if not (row and row.embedded and self.leased):
-            raise ProtocolError(
-                METHOD_NOT_FOUND, "A stateless client cannot be asked this now."
-            )
-        key = secrets.token_hex(4)
-        self.asks[key] = waiting = Ask(
-            question, asyncio.get_running_loop().create_future()
-        )
-        for sleeper in self._sleepers:
-            _wake(sleeper)
+    async def _ask(self, question: Question, call: RelayedCall | None) -> Reply:
+        if call is None and self.standing:
+            call = self._latest(lambda r: not r.is_detached) or self._latest(bool)
+        request = call.request if call else self.standing
+        if request and not takes_rounds(request) and not request.stateless:
+            return await ask(request, question, FOREVER)
+        is_unknown = question.method not in self.catalog.homes
+        if is_unknown or (self.is_shared and call not in self.calls):
+            text = "A stateless client cannot be asked this now."
+            raise ProtocolError(METHOD_NOT_FOUND, text)
+        waiting = OpenQuestion(question)
+        if call:
+            call.add_question(waiting)
+            return await waiting.answer
+        self.unassigned.append(waiting)
+        if carrier := self._latest(takes_rounds):
+            carrier.wake()
         try:
             return await asyncio.wait_for(waiting.answer, self.limits.longest_wait)
         finally:
-            self.asks.pop(key, None)
+            if waiting in self.unassigned:
+                self.unassigned.remove(waiting)
 
-    async def until_asked(self, answer: asyncio.Future[Any]) -> None:
-        """Wait until the server asks something, or else gives this answer."""
-        self._sleepers.add(sleeper := asyncio.get_running_loop().create_future())
-        answer.add_done_callback(lambda _: _wake(sleeper))
-        try:
-            await sleeper
-        finally:
-            self._sleepers.remove(sleeper)
-
-    async def want_logs(self, level: LogLevel) -> None:
-        """An older server has one level for all calls, so it gets the lowest asked for."""
-        if not declares(self.session.agreement.capabilities, "logging"):
-            return
-        if self._level is None or not is_as_severe(level, self._level):
-            self._level = level
-            with suppress(RemoteError):
-                await self.session.set_level(level)
-
-    def abandon(self, id: str) -> None:
-        """Cancel one of the server's tasks."""
-        farewell = self.session.connection.spawn(RemoteTask(self.session, id).abandon())
-        self.farewells.add(farewell)
-        farewell.add_done_callback(self.farewells.discard)
-
-    def refuse(self, asks: dict[str, Ask], reason: str) -> None:
-        for waiting in asks.values():
-            if not waiting.answer.done():
-                waiting.answer.set_exception(ProtocolError(INTERNAL_ERROR, reason))
+    # The server's notifications
 
     def notified(self, notification: Any, revision: str) -> None:
         data = as_data(notification)
         method = data["method"]
-        params = without_meta(data.get("params"), SUBSCRIPTION_ID)
-        leg, context = self.leg, self._context()
+        params = without_meta(data.get("params"), SUBSCRIPTION_ID, RELATED_TASK)
         if method in FILTERS:
-            return leg.later(lambda: leg.audience.announce(method, params, revision))
+            announce = partial(self._subscriptions.announce, method, params, revision)
+            return self.pass_on(announce, wait=False)  # only a ready client listens
         if method == PROGRESS:
-            token = params["progressToken"]
-            call = next((call for call in self.calls if call.token == token), None)
-            context = call.context if call else leg.standing
-            if call and context:  # a later round has a token of its own
-                params = params | {"progressToken": context.meta.get("progressToken")}
-            if params["progressToken"] is None:
+            call = self.by_progress_token.get(params[PROGRESS_TOKEN])
+            if call:  # each round has a token of its own
+                params[PROGRESS_TOKEN] = call.request.meta.get(PROGRESS_TOKEN)
+            if params[PROGRESS_TOKEN] is None or (call and call.is_held):
                 return None
-        elif leg.shared and not self.session.stateless:
-            if method == LOG:
-                leg.relay.say(
-                    "An older server's logs name no call, so stateless HTTP clients get none."
-                )
-            return None
-        elif method == LOG and leg.standing is None:
-            wanting = (
-                c.context for c in self.calls if c.context and c.context.log_level
-            )
-            context = next(wanting, None)
-        if context:
-            leg.later(lambda: context.notify(method, params or None, revision))
+        elif not self.is_shared:
+            call = self._latest(lambda r: method != LOG_MESSAGE or r.log_level)
+        elif self.session.stateless:
+            call = self._call_of(None)
+        else:  # an older server may say this at any time, and of any client's call
+            call = None
+        request = call.request if call else self.standing
+        if request:
+            self.pass_on(lambda: request.notify(method, params or None, revision))
+        elif self.is_shared and method != PROGRESS:
+            shown = quote(method), quote(params, 2000)
+            log.info("The server sent %s for no known client: %s", *shown)
 
 
-def _wake(sleeper: asyncio.Future[None]) -> None:
-    if not sleeper.done():
-        sleeper.set_result(None)
+def takes_rounds(request: Request) -> bool:
+    """Say whether questions reach the request's client by way of `InputRequired`."""
+    return request.is_detached or (request.stateless and can_have_rounds(request))

@@ -1,132 +1,85 @@
-"""Puts a handler's questions to the client: as requests, or from 2026-07-28 in a result."""
+"""A handler's questions to the client, and the rounds in which it gets the answers."""
 
 import secrets
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..errors import (
-    INTERNAL_ERROR,
-    InvalidReply,
-    NotNegotiated,
-    ProtocolError,
-    RemoteError,
-    TranslationError,
-    missing,
-    quote,
-)
-from ..protocol.capabilities import missing_capability
+from ..errors import INTERNAL_ERROR, ProtocolError, TranslationError, quote
+from ..protocol.capabilities import missing_capability, missing_capability_error
 from ..protocol.data import JsonObject, as_data, dig
-from ..protocol.input_required import QUESTIONS, InputRequired, Question, Round, all_of
-
-if TYPE_CHECKING:
-    from .context import Context
+from ..protocol.input_required import INPUT_METHODS, InputRequired, Question, Round
+from .request import Request
 
 
-def phrase(context: "Context", question: Question) -> JsonObject:
-    """Return a question as a request of the client's revision."""
-    session, catalog = context.session, context.session.catalog
+def message_for(request: Request, question: Question) -> JsonObject:
+    """Return a question as a request in the client's revision."""
+    session, catalog = request.session, request.session.catalog
     method, params = question.method, as_data(question.params)
-    request = {"jsonrpc": "2.0", "id": next(session.connection.ids), "method": method}
-    if dig(params, "mode") == "url" and not context.stateless:
+    message = {"jsonrpc": "2.0", "id": next(session.connection.ids), "method": method}
+    if dig(params, "mode") == "url" and not request.stateless:
         params = {"elicitationId": secrets.token_urlsafe(12)} | params
-    request |= {} if params is None else {"params": params}
+    message |= {} if params is None else {"params": params}
     if method not in catalog.homes:
-        if method in QUESTIONS:  # no built revision has it
-            raise TranslationError(method, context.revision, [])
-        return request
-    row = catalog.codec(context.revision).methods.get(method)
-    if row and (path := missing_capability(row, params, context.client_capabilities)):
-        raise missing(*path.split("."))
-    source = question.revision or catalog.newest
-    return session.interpreter.outgoing(request, source, context.revision)
+        if method in INPUT_METHODS:  # no built revision has it
+            raise TranslationError(method, request.revision, [])
+        return message
+    row = catalog.codec(request.revision).methods.get(method)
+    if path := missing_capability(row, params, request.client_capabilities):
+        raise missing_capability_error(*path.split("."))
+    source = question._revision or catalog.newest
+    return session.translator.own_call(message, source, request.revision)
 
 
-def read_answer(context: "Context", method: str, data: JsonObject) -> Any:
-    """Type the client's answer as the service wants it."""
-    interpreter = context.session.interpreter
-    if method not in interpreter.catalog.homes:
-        return data
-    answer, revision = interpreter.read_result(method, data, context.revision)
-    target = context.service.typed_in(method, revision)
-    return interpreter.result(method, answer, revision, target)
+def can_ask(request: Request, question: Question) -> bool:
+    try:
+        message_for(request, question)
+    except (ProtocolError, TranslationError):
+        return False
+    return True
 
 
-async def ask(context: "Context", question: Question, timeout: float | None) -> Any:
-    """Send one question as a request, and return its answer."""
-    if context.stateless:
-        raise NotNegotiated(f"In {context.revision} a server sends no requests.")
-    request = phrase(context, question)
-    send = context.session.connection.request
-    result = await send(request, timeout, outlet=context.outlet)
-    return read_answer(context, question.method, result)
+def read_answer(request: Request, method: str, data: JsonObject) -> tuple[Any, str]:
+    """Type the client's answer. Return it and the revision that it fits."""
+    if method not in request.session.catalog.homes:
+        return data, request.revision
+    return request.session.translator.read_result(method, data, request.revision)
 
 
-def next_round(context: "Context", asking: InputRequired) -> Round:
-    most = context.session.service.limits.rounds
-    if context.round.number >= most:
+async def ask(
+    request: Request, question: Question, timeout: float | None
+) -> tuple[Any, str]:
+    """Send one question as a request, and return its answer as `read_answer` does."""
+    data = await request.request_client(message_for(request, question), timeout)
+    return read_answer(request, question.method, data)
+
+
+def next_round(request: Request, asking: InputRequired) -> Round:
+    """Return the round that follows a handler's questions, as yet without their answers."""
+    most = request.session.connection.limits.rounds
+    if request.round.number >= most:
         text = f"The call asked for input more than {most} times"
         keys = quote([*asking.questions])
         raise ProtocolError(INTERNAL_ERROR, f"{text}, last under the keys {keys}.")
-    following = context.round.then(asking)
-    context.rewind()
+    following = request.round.next(asking)
+    request.restore_params()
     return following
 
 
-def enter(context: "Context", round: Round) -> None:
-    context.round = round
-    context.answers = {
-        key: read_answer(context, round.asked[key], data)
+def enter_round(request: Request, round: Round) -> None:
+    """Raises ProtocolError if an answer does not fit its question."""
+    request.round = round
+    answers_of(request)
+
+
+def answers_of(request: Request) -> dict[str, tuple[Any, str]]:
+    """Return the answers so far by key, each as `read_answer` does."""
+    round = request.round
+    return {
+        key: read_answer(request, round.asked[key], data)
         for key, data in round.answers.items()
     }
 
 
-async def ask_now(context: "Context", asking: InputRequired) -> None:
-    """Send a round's questions as requests, and enter the next round."""
-    connection, round = context.session.connection, next_round(context, asking)
-    requests = {key: phrase(context, q) for key, q in asking.questions.items()}
-    patience = connection.limits.longest_wait
-    calls = {
-        key: connection.request(request, patience, outlet=context.outlet)
-        for key, request in requests.items()
-    }
-    try:
-        round.answers |= await all_of(calls)
-    except (RemoteError, InvalidReply, TimeoutError, ConnectionError) as error:
-        text = f"The client gave no input: {quote(str(error))}"
-        raise ProtocolError(INTERNAL_ERROR, text) from None
-    enter(context, round)
-
-
-def can_have_rounds(context: "Context") -> bool:
-    """Say whether a stateless request may be answered with questions."""
-    methods = context.session.catalog.codec(context.revision).methods
-    row = methods.get(context.message["method"])
+def can_have_rounds(request: Request) -> bool:
+    """Say whether a stateless request may be answered with `input_required`."""
+    row = request.session.catalog.codec(request.revision).methods.get(request.method)
     return row is not None and len(row.results) > 1
-
-
-def input_required(context: "Context", asking: InputRequired) -> JsonObject:
-    """Return the result that holds a round's questions, and the state to resume with."""
-    session, method = context.session, context.message["method"]
-    if not can_have_rounds(context):
-        raise RuntimeError(f"{method} cannot ask for input.") from asking
-    requests = {key: phrase(context, q) for key, q in asking.questions.items()}
-    round = next_round(context, asking)
-    sealed = session.service.signer.seal(round, context.message, session.caller)
-    result = {"resultType": "input_required", "requestState": sealed}
-    return result | ({"inputRequests": requests} if requests else {})
-
-
-def resume(context: "Context", params: JsonObject) -> None:
-    """Enter the round that a request's state and answers lead to."""
-    session = context.session
-    sealed, fresh = params.get("requestState"), params.get("inputResponses") or {}
-    if not isinstance(sealed or "", str) or not isinstance(fresh, dict):
-        return  # stray members of a method that has no rounds
-    if sealed:
-        round = session.service.signer.open(sealed, context.message, session.caller)
-    else:  # a client may answer before it is asked
-        rows = session.catalog.codec(context.revision).methods.items()
-        methods = {row.results[0]: name for name, row in rows if row.embedded}
-        typed = getattr(context.typed.params, "input_responses", None) or {}
-        round = Round(asked={key: methods[type(a)] for key, a in typed.items()})
-    round.answers |= {key: fresh[key] for key in round.asked if key in fresh}
-    enter(context, round)

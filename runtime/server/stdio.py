@@ -13,13 +13,13 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import Any
 
 from ..session import threads
-from ..session.framing import BACKLOG, LineReader, LineWriter, widen
+from ..session.background import first_of
+from ..session.framing import BACKLOG, LineWriter, enlarge_pipe
 from .service import Service
 from .session import ServerSession
-from .tuning import collecting_less
+from .tuning import tuned_for_serving
 
 
 @contextmanager
@@ -42,9 +42,9 @@ class _Streams(asyncio.Protocol):
 
     def __init__(self, service: Service) -> None:
         self.loop = asyncio.get_running_loop()
-        self.writer = LineWriter(self.write, self.backed_up)
+        self.writer = LineWriter(self.write, self.on_backlog)
         self.session = ServerSession(service, self.writer)
-        self.reader = LineReader(self.session.connection)
+        self.reader = self.session.connection.line_reader()
         self.input_ended, self.output_ended = asyncio.Event(), asyncio.Event()
 
     async def open(self, source: int, sink: int) -> None:
@@ -53,8 +53,8 @@ class _Streams(asyncio.Protocol):
     def write(self, data: bytes | memoryview) -> None:
         raise NotImplementedError
 
-    def backed_up(self, size: int) -> None:
-        """Take the news of how much output waits."""
+    def on_backlog(self, size: int) -> None:
+        """Called with the size of the output that waits, whenever that changes."""
 
     async def close(self) -> None:
         """Return once all is written."""
@@ -69,13 +69,13 @@ class _Streams(asyncio.Protocol):
 
 
 class _Pipes(_Streams):
-    """The quick way, where the event loop can watch both descriptors."""
+    """For pipes and sockets, where the event loop can watch both descriptors."""
 
     async def open(self, source: int, sink: int) -> None:
         output = os.fdopen(os.dup(sink), "wb", 0)
         input = os.fdopen(os.dup(source), "rb", 0)
-        widen(source)
-        widen(sink)
+        enlarge_pipe(source)
+        enlarge_pipe(sink)
         self._output, _ = await self.loop.connect_write_pipe(
             lambda: _Output(self), output
         )
@@ -88,7 +88,7 @@ class _Pipes(_Streams):
         if not self._output.is_closing():
             self._output.write(data)
 
-    def backed_up(self, size: int) -> None:
+    def on_backlog(self, size: int) -> None:
         (self._input.pause_reading if size > BACKLOG else self._input.resume_reading)()
 
     async def close(self) -> None:
@@ -113,26 +113,28 @@ class _Output(asyncio.BaseProtocol):
 
 
 class _Threads(_Streams):
-    """The way for files, terminals and Windows."""
+    """For files, terminals and Windows."""
 
     async def open(self, source: int, sink: int) -> None:
         self._sink, self._unwritten = sink, 0
-        self._scribe = ThreadPoolExecutor(1)
+        self._write_thread = ThreadPoolExecutor(1)
         threading.Thread(target=self._read, args=[source], daemon=True).start()
 
     def _read(self, source: int) -> None:
         with suppress(OSError, RuntimeError):  # the terminal or the loop is gone
             while data := os.read(source, 1 << 16):
-                asyncio.run_coroutine_threadsafe(self._take(data), self.loop).result()
+                asyncio.run_coroutine_threadsafe(
+                    self._receive(data), self.loop
+                ).result()
         with suppress(RuntimeError):
             self.loop.call_soon_threadsafe(self.eof_received)
 
-    async def _take(self, data: bytes) -> None:
+    async def _receive(self, data: bytes) -> None:
         await self.writer.drain()
         self.data_received(data)
 
     def write(self, data: bytes | memoryview) -> None:
-        written = self.loop.run_in_executor(self._scribe, self._write_all, data)
+        written = self.loop.run_in_executor(self._write_thread, self._write_all, data)
         written.add_done_callback(lambda _: self._count(-len(data)))
         self._count(len(data))
 
@@ -148,12 +150,12 @@ class _Threads(_Streams):
             self.loop.call_soon_threadsafe(self.output_ended.set)
 
     async def close(self) -> None:
-        await asyncio.to_thread(self._scribe.shutdown)
+        await asyncio.to_thread(self._write_thread.shutdown)
 
 
 def _can_watch(source: int, sink: int) -> bool:
     modes = [os.fstat(descriptor).st_mode for descriptor in (source, sink)]
-    # Watching makes a descriptor non-blocking, and `print` must not get one.
+    # The loop makes both non-blocking, which would break a `print` to a shared one.
     apart = not os.path.sameopenfile(source, sink) and not os.path.sameopenfile(sink, 2)
     return (
         os.name == "posix"
@@ -162,35 +164,30 @@ def _can_watch(source: int, sink: int) -> bool:
     )
 
 
-async def _first(*waits: Any) -> None:
-    tasks = [asyncio.ensure_future(wait) for wait in waits]
-    try:
-        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        for task in tasks:
-            task.cancel()
-
-
 async def serve_stdio(service: Service, grace: float, stop: asyncio.Event) -> None:
     """Serve until stdin ends or `stop` is set."""
     with _private_streams() as (source, sink):
         async with service.running():
             streams = (_Pipes if _can_watch(source, sink) else _Threads)(service)
             await streams.open(source, sink)
-            session, unheard = streams.session, streams.output_ended
+            session, output_ended = streams.session, streams.output_ended
             session.end = stop.set
             try:
-                await _first(streams.input_ended.wait(), stop.wait(), unheard.wait())
-                # After the last request, the answers are awaited as long as anyone listens.
-                await _first(
-                    session.close("The client has left."), stop.wait(), unheard.wait()
+                await first_of(
+                    streams.input_ended.wait(), stop.wait(), output_ended.wait()
+                )
+                # Finish the open requests, for as long as someone reads stdout.
+                await first_of(
+                    session.close("The client has left."),
+                    stop.wait(),
+                    output_ended.wait(),
                 )
             finally:
                 await session.close(
-                    "The server is stopping.", 0 if unheard.is_set() else grace
+                    "The server is stopping.", 0 if output_ended.is_set() else grace
                 )
                 streams.writer.hand_over()
-                await _first(streams.close(), _grace_after(stop, grace))
+                await first_of(streams.close(), _grace_after(stop, grace))
 
 
 async def _grace_after(stop: asyncio.Event, grace: float) -> None:
@@ -199,7 +196,7 @@ async def _grace_after(stop: asyncio.Event, grace: float) -> None:
 
 
 def run_stdio(service: Service, grace: float) -> None:
-    """Serve as this process's whole work. On SIGTERM, calls in hand get `grace` seconds."""
+    """Serve as this process's whole work. On SIGTERM, open requests get `grace` seconds."""
 
     async def main() -> None:
         stop, loop = asyncio.Event(), asyncio.get_running_loop()
@@ -216,5 +213,5 @@ def run_stdio(service: Service, grace: float) -> None:
         if stop.is_set() and threads.running:
             signal.raise_signal(signal.SIGTERM)  # nothing else stops a stuck thread
 
-    with suppress(KeyboardInterrupt), collecting_less():
+    with suppress(KeyboardInterrupt), tuned_for_serving():
         asyncio.run(main())

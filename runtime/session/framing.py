@@ -1,18 +1,19 @@
 """Messages as lines on a byte stream: splitting what comes in, batching what goes out."""
 
 import asyncio
+import re
 import sys
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from ..errors import INVALID_REQUEST, ProtocolError
+from .. import jsontext
+from ..envelope import Id
+from ..errors import ProtocolError
 from ..jsontext import Pieces
 from ..protocol.data import JsonObject
-from .connection import Connection
-from .salvage import ENDS
-from .transport import Outlet
+from .channel import Channel
 
 BACKLOG = 16 << 20
 """The unread output at which a writer waits."""
@@ -20,8 +21,30 @@ _SLICE = 1 << 18
 _WORTH_A_WRITE = 1 << 16
 """The size at which a copy costs more than a system call."""
 
+_ENDS = 1024
+"""How many bytes are searched at each end of a message that cannot be parsed."""
+_ID = rb'"id"\s*:\s*(-?[0-9]{1,19}|"[^"\\]{0,200}")\s*'
+_PLAIN_MEMBER = rb'"\w+"\s*:\s*"[^"]*"\s*'
+_ID_AT_HEAD = re.compile(rb"\A[^{]{0,4}\{\s*(?:%b,\s*)*%b[,}]" % (_PLAIN_MEMBER, _ID))
+_ID_AT_TAIL = re.compile(rb"%b(?:,\s*%b)*\}\s*\Z" % (_ID, _PLAIN_MEMBER))
+_KIND = re.compile(rb'"(method|result|error)"\s*:')
 
-def widen(pipe: Any) -> None:
+
+def salvaged_id(text: bytes) -> Id | None:
+    """Return the id of a message that cannot be parsed, if one of its ends has it."""
+    if found := _ID_AT_HEAD.search(text[:_ENDS]) or _ID_AT_TAIL.search(text[-_ENDS:]):
+        with suppress(ProtocolError):
+            id: Id = jsontext.parse(found[1])
+            return id
+    return None
+
+
+def seems_a_response(text: bytes) -> bool:
+    kind = _KIND.search(text[:_ENDS])
+    return kind is not None and kind[1] != b"method"
+
+
+def enlarge_pipe(pipe: Any) -> None:
     """Let a pipe hold a large message at once, where the system allows that."""
     if sys.platform == "linux" and pipe is not None:  # uvloop has sockets instead
         import fcntl
@@ -33,21 +56,26 @@ def widen(pipe: Any) -> None:
 class LineReader:
     """Splits on LF alone, whatever the chunks, and keeps no more than one message."""
 
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self._limit = connection.limits.message_bytes
+    def __init__(
+        self,
+        limit: int,
+        on_line: Callable[[bytes], None],
+        on_too_long: Callable[[bytes], None],
+    ) -> None:
+        """`on_too_long` is given the two ends of a line that is longer than `limit`."""
+        self._limit, self._on_line, self._on_too_long = limit, on_line, on_too_long
         self._parts: list[bytes] = []
         self._size = 0
 
     def feed(self, chunk: bytes) -> None:
         start = 0
-        while (end := chunk.find(b"\n", start)) >= 0:  # `split` looks at each byte
+        while (end := chunk.find(b"\n", start)) >= 0:  # far quicker than `split`
             line, start = chunk[start:end], end + 1
             if self._size or len(line) > self._limit:
                 self._hold(line)
                 self.end()
             elif line and not line.isspace():
-                self._connection.receive_line(line)
+                self._on_line(line)
         if start < len(chunk):
             self._hold(chunk[start:])
 
@@ -56,20 +84,19 @@ class LineReader:
         self._size += len(part)
         if self._size > self._limit:  # its ends are enough to find its id
             held = b"".join(self._parts)
-            self._parts = [held[:ENDS], held[-ENDS:]]
+            self._parts = [held[:_ENDS], held[-_ENDS:]]
 
     def end(self) -> None:
         """Take what is held as a whole line."""
         line, size = b"".join(self._parts), self._size
         self._parts, self._size = [], 0
         if size > self._limit:
-            error = ProtocolError(INVALID_REQUEST, self._connection.limits.too_large)
-            self._connection.unreadable(line, error)
+            self._on_too_long(line)
         elif line and not line.isspace():
-            self._connection.receive_line(line)
+            self._on_line(line)
 
 
-class LineWriter(Outlet):
+class LineWriter(Channel):
     """Writes the lines of one turn of the event loop at once, and a long one in slices.
 
     It keeps what the transport has no room for, since asyncio's buffer copies that often.
@@ -85,27 +112,27 @@ class LineWriter(Outlet):
         self._loop = asyncio.get_running_loop()
         self._lines: list[bytes] = []
         self._size = 0
-        self._scheduled = self._hurried = self._paused = False
+        self._scheduled = self._flush_next = self._paused = False
         self._backlog: deque[memoryview] = deque()
         self._unwritten = 0
         self._clear = asyncio.Event()
 
-    def hurry(self) -> None:
-        self._hurried = True
+    def flush_next(self) -> None:
+        self._flush_next = True
 
     def send(self, line: bytes, message: JsonObject | None = None) -> None:
         if len(line) > _SLICE:
-            return self.answer((line,))
+            return self.respond_in_pieces((line,))
         self._lines.append(line)
         self._size += len(line)
-        if self._hurried or self._size > _WORTH_A_WRITE:
-            self._hurried = False
+        if self._flush_next or self._size > _WORTH_A_WRITE:
+            self._flush_next = False
             self.flush()
         elif not self._scheduled:
             self._scheduled = True
             self._loop.call_soon(self._flush_when_due)
 
-    def answer(self, pieces: Pieces) -> None:
+    def respond_in_pieces(self, pieces: Pieces) -> None:
         for piece in pieces:
             if len(piece) > _SLICE:
                 break
@@ -145,11 +172,11 @@ class LineWriter(Outlet):
         self._on_backlog(self._unwritten)
 
     def pause(self) -> None:
-        """Take the news that the transport is full."""
+        """Call this when the transport is full."""
         self._paused = True
 
     def resume(self) -> None:
-        if self._paused:  # a write may say so again, and must not start another pump
+        if self._paused:  # a write may call this again, which must not nest `_pump`
             self._paused = False
             self._pump()
 

@@ -1,12 +1,13 @@
-"""Seeing what passes on a connection: hooks, which may step in, and taps, which cannot."""
+"""Seeing what passes on a connection: hooks, which may step in, and observers, which cannot."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
+from ..envelope import Id
 from ..methods import Side
 from ..protocol.data import JsonObject
-from .transport import Id, Outlet
+from .channel import Channel
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,7 +16,7 @@ class Exchange:
 
     direction: Literal["in", "out"]
     message: JsonObject
-    """As it is on the wire."""
+    """As it is on the wire. Changes made before `proceed()` take effect."""
     peer: Side
     """Who is at the other end. A relay has both kinds."""
 
@@ -23,38 +24,37 @@ class Exchange:
 Hook: TypeAlias = Callable[[Exchange, Callable[[], Awaitable[Any]]], Awaitable[Any]]
 """Runs round each message: `await proceed()` returns the result, as JSON data, or None."""
 
-Tap: TypeAlias = Callable[[str, Any], None]
+Observer: TypeAlias = Callable[[str, Any], None]
 """Is given each message's sender, and the message as JSON data or as bytes."""
 
-Recorder: TypeAlias = Callable[[str, str | None, Any], None]
-"""Like a tap, with the name of the link first. A sender of None says that it has ended."""
 
+class ObservedChannel(Channel):
+    """Shows each line to an observer, and passes it on."""
 
-class Tapped(Outlet):
-    def __init__(self, outlet: Outlet, tap: Tap, sender: str) -> None:
-        self._outlet, self._tap, self._sender = outlet, tap, sender
+    def __init__(self, channel: Channel, observer: Observer, sender: str) -> None:
+        self._channel, self._observer, self._sender = channel, observer, sender
 
     @property
     def congested(self) -> bool:  # type: ignore[override]
-        return self._outlet.congested
+        return self._channel.congested
 
     def send(self, line: bytes, message: JsonObject | None = None) -> None:
-        self._tap(self._sender, line)
-        self._outlet.send(line, message)
+        self._observer(self._sender, line)
+        self._channel.send(line, message)
 
-    def finish(self, line: bytes | None, error: int | None = None) -> None:
+    def respond(self, line: bytes | None, error: int | None = None) -> None:
         if line is not None:
-            self._tap(self._sender, line)
-        self._outlet.finish(line, error)
+            self._observer(self._sender, line)
+        self._channel.respond(line, error)
 
     def abandon(self, id: Id) -> bool:
-        return self._outlet.abandon(id)
+        return self._channel.abandon(id)
 
     def hang_up(self, retry: float) -> None:
-        self._outlet.hang_up(retry)
+        self._channel.hang_up(retry)
 
-    def hurry(self) -> None:
-        self._outlet.hurry()
+    def flush_next(self) -> None:
+        self._channel.flush_next()
 
     async def drain(self) -> None:
-        await self._outlet.drain()
+        await self._channel.drain()

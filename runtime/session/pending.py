@@ -1,4 +1,4 @@
-"""The requests that a connection has sent, and how long each may wait for its answer."""
+"""The requests that a connection has sent, and how long each may wait for its response."""
 
 import asyncio
 from collections.abc import Callable, Iterator
@@ -6,33 +6,33 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from ..codec import as_id
+from ..envelope import Id, as_id
 from ..errors import INVALID_REQUEST, ConnectionClosed, InvalidReply, RemoteError
 from ..protocol.data import JsonObject, dig
-from .transport import Id
+from ..protocol.names import PROGRESS_TOKEN
 
 
 @dataclass(slots=True)
-class Waiting:
+class PendingRequest:
     method: str
-    answer: asyncio.Future[JsonObject]
+    response: asyncio.Future[JsonObject]
     token: Any
     on_progress: Callable[[JsonObject], None] | None
     timeout: float
     sent: float
-    heard: float
+    last_heard: float
 
 
-class Pending(dict[Id, Waiting]):
-    """One timer serves all calls, since one for each costs a tenth of a call."""
+class PendingRequests(dict[Id, PendingRequest]):
+    """One timer serves all requests, since a timer for each costs a tenth of a call."""
 
     def __init__(self, longest_wait: float) -> None:
         self._longest_wait = longest_wait
         self._loop = asyncio.get_running_loop()
-        self.by_token: dict[Any, Waiting] = {}
+        self.by_token: dict[Any, PendingRequest] = {}
         self._timer: asyncio.TimerHandle | None = None
-        self._keeping_it_waiting = 0
-        self._excused = 0.0
+        self._pauses = 0
+        self._resumed = 0.0
 
     def add(
         self,
@@ -41,32 +41,37 @@ class Pending(dict[Id, Waiting]):
         on_progress: Callable[[JsonObject], None] | None,
     ) -> asyncio.Future[JsonObject]:
         """Return the future of the response. `remove` must follow."""
-        answer, now = self._loop.create_future(), self._loop.time()
-        token = dig(request, "params", "_meta", "progressToken")
-        waiting = Waiting(
-            request["method"], answer, token, on_progress, timeout, now, now
+        response, now = self._loop.create_future(), self._loop.time()
+        token = dig(request, "params", "_meta", PROGRESS_TOKEN)
+        waiting = PendingRequest(
+            request["method"], response, token, on_progress, timeout, now, now
         )
         self[request["id"]] = waiting
         if token is not None:
             self.by_token[token] = waiting
         self._wake_by(now + timeout)
-        return answer
+        return response
 
     def remove(self, id: Id) -> None:
         self.by_token.pop(self.pop(id).token, None)
 
-    def awaits(self, id: Id) -> bool:
-        return id in self and not self[id].answer.done()
+    def awaits(self, id: Id | None) -> bool:
+        return id is not None and id in self and not self[id].response.done()
 
-    def reported_on(self, progress: JsonObject) -> Waiting | None:
+    def reported_on(self, progress: JsonObject) -> PendingRequest | None:
         """Return the call that a report of progress is about."""
-        token = as_id(dig(progress, "params", "progressToken"))
+        token = as_id(dig(progress, "params", PROGRESS_TOKEN))
         return self.by_token.get(token)
 
-    def fail(self, id: Id, error: Exception) -> None:
-        """End the wait for one answer."""
+    def resolve(self, id: Id, response: JsonObject) -> None:
+        """Deliver a response, unless nobody waits for it any more."""
         if self.awaits(id):
-            self[id].answer.set_exception(error)
+            self[id].response.set_result(response)
+
+    def fail(self, id: Id | None, error: Exception) -> None:
+        """End the wait for one response."""
+        if id is not None and self.awaits(id):
+            self[id].response.set_exception(error)
 
     def close(self, reason: str) -> None:
         for id in self:
@@ -75,14 +80,14 @@ class Pending(dict[Id, Waiting]):
             self._timer.cancel()
 
     @contextmanager
-    def patient(self) -> Iterator[None]:
-        """While the peer waits for us, and just after, its silence does not count."""
-        self._keeping_it_waiting += 1
+    def timeouts_paused(self) -> Iterator[None]:
+        """Pause request timeouts while the peer waits for us. They then start again."""
+        self._pauses += 1
         try:
             yield
         finally:
-            self._keeping_it_waiting -= 1
-            self._excused = self._loop.time()
+            self._pauses -= 1
+            self._resumed = self._loop.time()
 
     async def first_of(
         self, futures: set[asyncio.Future[Any]], timeout: float
@@ -98,9 +103,9 @@ class Pending(dict[Id, Waiting]):
                 return done
 
     def _deadline(self, timeout: float, sent: float, heard: float) -> float:
-        excused = self._loop.time() if self._keeping_it_waiting else self._excused
+        resumed = self._loop.time() if self._pauses else self._resumed
         last = sent + max(timeout, self._longest_wait)
-        return min(max(heard, excused) + timeout, last)
+        return min(max(heard, resumed) + timeout, last)
 
     def _wake_by(self, deadline: float) -> None:
         if self._timer is None or deadline < self._timer.when():
@@ -111,7 +116,7 @@ class Pending(dict[Id, Waiting]):
     def _expire(self) -> None:
         self._timer = None
         for id, waiting in self.items():
-            deadline = self._deadline(waiting.timeout, waiting.sent, waiting.heard)
+            deadline = self._deadline(waiting.timeout, waiting.sent, waiting.last_heard)
             if deadline > self._loop.time():
                 self._wake_by(deadline)
             else:
@@ -124,12 +129,10 @@ class Pending(dict[Id, Waiting]):
 def result_of(response: JsonObject) -> JsonObject:
     """Return the result in a response, or raise its error."""
     result, error = response.get("result"), response.get("error")
-    has_one = ("result" in response) != ("error" in response)
-    if has_one and response.get("jsonrpc") == "2.0":
-        if type(result) is dict:
-            return result
-        code, text = dig(error, "code"), dig(error, "message")
-        if type(code) is int and type(text) is str:
-            raise RemoteError(code, text, dig(error, "data"), response["id"])
+    if type(result) is dict:
+        return result
+    code, text = dig(error, "code"), dig(error, "message")
+    if type(code) is int and type(text) is str:
+        raise RemoteError(code, text, dig(error, "data"), response["id"])
     text = "A reply needs a result object, or an error with a code and a message."
     raise InvalidReply(INVALID_REQUEST, text, id=response["id"])

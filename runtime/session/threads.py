@@ -23,7 +23,9 @@ def awaitable(function: Callable[..., Any]) -> AsyncFunction:
     def guarded(arguments: Any, keywords: Any) -> Any:
         try:
             return function(*arguments, **keywords)
-        except StopIteration as error:  # no future can hold one
+        except (
+            StopIteration
+        ) as error:  # asyncio refuses it as the exception of a future
             raise RuntimeError("The function raised StopIteration.") from error
 
     async def in_thread(*arguments: Any, **keywords: Any) -> Any:

@@ -1,65 +1,43 @@
-"""Where a connection writes."""
+"""What a client needs of any way to reach a server."""
 
-from typing import TypeAlias
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Protocol
 
-from ..jsontext import Pieces
-from ..protocol.data import JsonObject
+from ..protocol.header_arguments import HeaderArguments
+from .channel import Channel
+from .connection import Connection
 
-Id: TypeAlias = str | int
 
+class Transport:
+    """One attempt to reach a server."""
 
-class Outlet:
-    """Where a connection writes: a whole pipe, or the reply to one HTTP request."""
+    channel: Channel
+    """Set by `open`."""
+    has_request_streams = False
+    """Whether each request has a stream and headers of its own, as on HTTP."""
+    is_new_process = False
+    """Whether it starts the server, so that a second attempt meets a fresh one."""
 
-    congested = False
-    """Whether writers should `drain` before they send more."""
+    # The client's session sets these three.
+    reinitialize: Callable[[], Awaitable[None]]
+    """Opens a new session in place of one that the server has lost."""
+    restore: Callable[[], Awaitable[None]]
+    """Gives the new session the subscriptions and log level of the last."""
+    header_arguments: Mapping[str, HeaderArguments]
+    """For each listed tool, the arguments that go into headers."""
 
-    def send(self, line: bytes, message: JsonObject | None = None) -> None:
-        """Queue a line. `message` is its data, if it is a request or notification."""
+    async def open(self, connection: Connection) -> None:
+        """Set `channel`, and from now on pass incoming messages to `connection`."""
         raise NotImplementedError
 
-    def finish(self, line: bytes | None, error: int | None = None) -> None:
-        """Take the last word on what came in: its answer and error code, or None."""
-        if line is not None:
-            self.send(line)
+    def negotiated(self, revision: str, *, stateless: bool) -> None:
+        """Called when negotiation has ended."""
 
-    def answer(self, pieces: Pieces) -> None:
-        """Finish with a response that holds a result."""
-        self.finish(b"".join(pieces))
-
-    def abandon(self, id: Id) -> bool:
-        """Stop waiting for an answer. Return whether that alone cancels the request."""
-        return False
-
-    def hang_up(self, retry: float) -> None:
-        """Close the connection, if the client can come back for the rest."""
-
-    def hurry(self) -> None:
-        """Write the next line at once, as no other is about to follow it."""
-
-    async def drain(self) -> None:
-        """Wait until the outlet is no longer congested."""
+    async def close(self) -> None:
+        raise NotImplementedError
 
 
-class Batch(Outlet):
-    """Gathers the answers to a batch into one."""
+class Reachable(Protocol):
+    """A client's target: a `Command`, an `Http`, or a server in this process."""
 
-    def __init__(self, outlet: Outlet, size: int) -> None:
-        self._outlet, self._open = outlet, size
-        self._answers: list[bytes] = []
-
-    def send(self, line: bytes, message: JsonObject | None = None) -> None:
-        self._outlet.send(line, message)
-
-    def finish(self, line: bytes | None, error: int | None = None) -> None:
-        self._answers += [line] if line else []
-        self._open -= 1
-        if not self._open:
-            self._outlet.finish(
-                b"[%b]" % b",".join(self._answers) if self._answers else None
-            )
-
-
-class Nowhere(Outlet):
-    def send(self, line: bytes, message: JsonObject | None = None) -> None:
-        pass
+    def _transport(self) -> Transport: ...

@@ -1,21 +1,45 @@
 """A client's side of a task, in whichever form its server has."""
 
 import asyncio
+import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field, replace
+from typing import Any
 
+from ..client import extensions
+from ..client.session import Call, ClientSession, Deferred, Reply, is_final_refusal
 from ..errors import (
+    INTERNAL_ERROR,
     INVALID_PARAMS,
+    INVALID_REQUEST,
+    MISSING_CAPABILITY,
+    InvalidReply,
     ProtocolError,
     RemoteError,
 )
-from ..protocol.data import JsonObject, as_data
+from ..protocol.capabilities import has_extension
+from ..protocol.data import JsonObject, as_data, dig
+from ..protocol.names import (
+    CALL_TOOL,
+    CANCEL_TASK,
+    GET_TASK,
+    GET_TASK_RESULT,
+    LIST_TOOLS,
+    UPDATE_TASK,
+)
 from ..session.limits import FOREVER
-from . import FINAL, extension_of
+from .forms import (
+    FINAL,
+    IDENTIFIER,
+    extension_of,
+    has_task_extension,
+    offers_tasks,
+    with_task_support,
+)
 
-if TYPE_CHECKING:
-    from ..client.session import ClientSession
+_USUAL_INTERVAL, _SHORTEST_INTERVAL = 0.5, 0.01
+_LONGEST_PAUSE = 30
 
 
 @dataclass(frozen=True)
@@ -29,62 +53,247 @@ class TaskState:
     """From 2026-07-28, the requests that wait for `answer`, by key."""
 
 
-class RemoteTask:
-    def __init__(self, session: "ClientSession", id: str) -> None:
+class RemoteTask(Deferred):
+    def __init__(self, session: ClientSession, id: str) -> None:
         self._session, self.id = session, id
-        self._answered: set[str] = set()
+        self._interval = _USUAL_INTERVAL
+        self._is_unreachable = False
 
-    async def _ask(self, method: str, timeout: float | None = None, **more: Any) -> Any:
-        session, params = self._session, {"taskId": self.id, **more}
-        if session.stateless:
-            return await extension_of(session.catalog).call(session, method, params)
-        return (await session.call(method, params, session.revision, timeout))[0]
+    async def _request(self, method: str, **more: Any) -> Any:
+        raise NotImplementedError
 
     async def state(self) -> TaskState:
-        return self._state(await self._ask("tasks/get"))
-
-    def _state(self, task: Any) -> TaskState:
-        asked = vars(task).get("input_requests") or {}
-        questions = {key: q for key, q in asked.items() if key not in self._answered}
-        return TaskState(task.status, task.status_message, questions)
+        raise NotImplementedError
 
     async def answer(self, answers: JsonObject) -> None:
-        await self._ask("tasks/update", inputResponses=answers)
-        self._answered.update(answers)
+        raise ValueError("This task has no open questions: they go to the callbacks.")
 
     async def cancel(self) -> None:
         with suppress(RemoteError):  # it has ended already
-            await self._ask("tasks/cancel")
-
-    async def outcome(self) -> TaskState | tuple[Any, str]:
-        """Wait for the tool's result and its revision, or for questions to answer."""
-        if not self._session.stateless:
-            result = as_data(await self._ask("tasks/result", FOREVER))
-            return self._session.read_result("tools/call", result)
-        pause = 0.01
-        while (task := await self._ask("tasks/get")).status not in FINAL:
-            if (state := self._state(task)).questions:
-                return state
-            # A short task is not kept waiting; a long one is polled as its server wishes.
-            pause = min(pause * 4, max(task.poll_interval_ms or 1000, 10) / 1000)
-            await asyncio.sleep(pause)
-        if task.status == "completed":
-            return self._session.read_result("tools/call", task.result)
-        if task.status == "failed":
-            error = as_data(task.error)
-            raise RemoteError(error["code"], error["message"], error.get("data"))
-        raise RemoteError(INVALID_PARAMS, "The task was cancelled.")
-
-    async def wait(self) -> tuple[Any, str]:
-        """Wait for the result, answering questions through the client's callbacks."""
-        session = self._session
-        while isinstance(outcome := await self.outcome(), TaskState):
-            await self.answer(
-                await session.answer_all(outcome.questions, session.revision)
-            )
-        return outcome
+            await self._request(CANCEL_TASK)
 
     async def abandon(self) -> None:
-        """Cancel on the way out of a call, without holding that up."""
-        with suppress(ProtocolError, OSError):
-            await asyncio.wait_for(self.cancel(), 2)
+        if not self._is_unreachable:
+            with suppress(ProtocolError, OSError):
+                await asyncio.wait_for(self.cancel(), 2)
+
+    async def _persistently(self, request: Callable[[], Awaitable[Any]]) -> Any:
+        """Make a request that is safe to repeat, until it has failed for a whole timeout."""
+        connection, pause = self._session.connection, self._interval
+        deadline = None
+        while True:
+            started = time.monotonic()
+            try:
+                return await request()
+            except (RemoteError, OSError) as error:
+                # A long wait that a proxy cuts off is no sign of a dead server.
+                was_waiting = time.monotonic() - started > _LONGEST_PAUSE
+                if deadline is None or (
+                    was_waiting and type(error) is not TimeoutError
+                ):
+                    deadline = time.monotonic() + connection.limits.timeout
+                if (
+                    connection.closed
+                    or is_final_refusal(error)
+                    or time.monotonic() > deadline
+                ):
+                    self._is_unreachable = True  # the task is left to run
+                    raise
+                await asyncio.sleep(max(getattr(error, "retry_after", 0) or 0, pause))
+                pause = max(min(pause * 2, _LONGEST_PAUSE), pause)
+
+
+class _CoreTask(RemoteTask):
+    """`tasks/result` waits for its end. Its questions come as requests meanwhile."""
+
+    async def _request(self, method: str, **more: Any) -> Any:
+        session, timeout = self._session, FOREVER if method == GET_TASK_RESULT else None
+        call = Call(method, {"taskId": self.id}, session.revision, timeout)
+        return (await session.call(call))[0]
+
+    async def state(self) -> TaskState:
+        task = await self._request(GET_TASK)
+        self._interval = _seconds(task.poll_interval)
+        return TaskState(task.status, task.status_message)
+
+    async def wait(self) -> Reply:
+        outcome = await self._persistently(self._outcome)
+        if isinstance(outcome, RemoteError):
+            raise outcome
+        return self._session.read_result(CALL_TOOL, as_data(outcome))
+
+    async def _outcome(self) -> Any:
+        """Return the task's result or its own error. Raise if the request was refused."""
+        try:
+            return await self._request(GET_TASK_RESULT)
+        except RemoteError as error:
+            if is_final_refusal(error) or await self._has_failed():
+                return error
+            raise
+
+    async def _has_failed(self) -> bool:
+        try:
+            return (await self.state()).status in ("failed", "cancelled")
+        except RemoteError as error:
+            return is_final_refusal(
+                error
+            )  # the server has already dropped the failed task
+
+
+class _ExtensionTask(RemoteTask):
+    """It is polled. Its questions and its result are in the replies to `tasks/get`."""
+
+    def __init__(self, session: ClientSession, id: str) -> None:
+        super().__init__(session, id)
+        self._answered: set[str] = set()
+        self._next_poll = 0.0
+
+    def poll_after(self, milliseconds: Any) -> None:
+        self._interval = _seconds(milliseconds)
+        self._next_poll = time.monotonic() + self._interval
+
+    async def _request(self, method: str, **more: Any) -> Any:
+        extension, params = extension_of(self._session.catalog), {"taskId": self.id}
+        return await extensions.send(extension, self._session, method, params | more)
+
+    async def _poll(self) -> Any:
+        task = await self._request(GET_TASK)
+        self.poll_after(task.poll_interval_ms)
+        return task
+
+    def _open_questions(self, task: Any) -> JsonObject:
+        asked = vars(task).get("input_requests") or {}
+        return {key: q for key, q in asked.items() if key not in self._answered}
+
+    async def state(self) -> TaskState:
+        task = await self._poll()
+        return TaskState(task.status, task.status_message, self._open_questions(task))
+
+    async def answer(self, answers: JsonObject) -> None:
+        await self._persistently(
+            lambda: self._request(UPDATE_TASK, inputResponses=answers)
+        )
+        self._answered.update(answers)
+
+    async def wait(self) -> Reply:
+        session = self._session
+        while True:
+            await asyncio.sleep(self._next_poll - time.monotonic())
+            task = await self._persistently(self._poll)
+            if task.status in FINAL:
+                break
+            if questions := self._open_questions(task):
+                await self.answer(await session.answer_all(questions, session.revision))
+        self._next_poll = 0
+        if task.status == "completed":
+            return session.read_result(CALL_TOOL, task.result)
+        if task.status == "cancelled":
+            raise RemoteError(INVALID_PARAMS, "The task was cancelled.")
+        error = as_data(task.error)
+        code, text = error.get("code", INTERNAL_ERROR), error.get("message", "")
+        raise RemoteError(code, text, error.get("data"))
+
+
+def _seconds(poll_interval: Any) -> float:
+    if type(poll_interval) not in (int, float):
+        return _USUAL_INTERVAL
+    return float(max(min(poll_interval, FOREVER) / 1000, _SHORTEST_INTERVAL))
+
+
+class RemoteTasks:
+    """Makes a session's tool calls return a `RemoteTask` when they become tasks."""
+
+    task_class: type[RemoteTask]
+
+    def __init__(self, session: ClientSession) -> None:
+        self._session = session
+        self.are_offered = offers_tasks(session.agreement.capabilities)
+        self._send = session.senders.get(CALL_TOOL, session.send)
+        if self.are_offered:
+            session.senders[CALL_TOOL] = self._call_tool
+
+    async def as_task(self, call: Call) -> Call | None:
+        """Return a tool call in the form that lets it become a task, if it can."""
+        raise NotImplementedError
+
+    async def _call_tool(self, call: Call) -> Any:
+        raise NotImplementedError
+
+    def find(self, id: Any) -> RemoteTask:
+        if not isinstance(id, str):
+            raise InvalidReply(INVALID_REQUEST, "A task needs a taskId.")
+        return self.task_class(self._session, id)
+
+
+class _CoreTasks(RemoteTasks):
+    task_class = _CoreTask
+
+    def __init__(self, session: ClientSession) -> None:
+        super().__init__(session)
+        if self.are_offered and session.catalog.homes[LIST_TOOLS] != session.revision:
+            session.senders[LIST_TOOLS] = self._list_tools
+
+    async def _list_tools(self, call: Call) -> JsonObject:
+        """Strip `execution`, so that translation keeps task-only tools."""
+        page = await self._session.send(call)
+        if isinstance(tools := page.get("tools"), list):
+            page["tools"] = [
+                with_task_support(t, None) if type(t) is dict else t for t in tools
+            ]
+        return page
+
+    async def _support(self, call: Call) -> Any:
+        with suppress(ProtocolError):  # a tool may be callable without a list
+            tool = await self._session.tools.definition(str(call.params.get("name")))
+            return dig(tool, "execution", "taskSupport")
+
+    async def as_task(self, call: Call) -> Call | None:
+        if self.are_offered and await self._support(call) in ("optional", "required"):
+            return self._session.with_members(call, {"task": {}})
+        return None
+
+    async def _call_tool(self, call: Call) -> Any:
+        if "task" not in call.params and await self._support(call) == "required":
+            call = self._session.with_members(call, {"task": {}})
+        result = await self._send(call)
+        if "task" in result and "content" not in result:
+            return self.find(dig(result, "task", "taskId"))
+        return result
+
+
+class _ExtensionTasks(RemoteTasks):
+    task_class = _ExtensionTask
+
+    async def as_task(self, call: Call) -> Call | None:
+        if not self.are_offered:
+            return None
+        session = self._session
+        call = session.with_members(call, {})
+        extension = extension_of(session.catalog)
+        return replace(
+            call, params=extensions.declaring(extension, session, call.params)
+        )
+
+    async def _call_tool(self, call: Call) -> Any:
+        try:
+            result = await self._send(call)
+        except RemoteError as error:
+            needed = dig(error.data, "requiredCapabilities")
+            if error.code != MISSING_CAPABILITY or not has_extension(
+                needed, IDENTIFIER
+            ):
+                raise
+            # The tool runs only as a task, so it has not run yet.
+            result = await self._send(await self.as_task(call) or call)
+        if result.get("resultType") != "task":
+            return result
+        task = self.find(result.get("taskId"))
+        if isinstance(task, _ExtensionTask) and result.get("status") == "working":
+            task.poll_after(result.get("pollIntervalMs", 0))
+        return task
+
+
+def follow_tasks(session: ClientSession) -> RemoteTasks:
+    """Plug tasks into a session that has just opened."""
+    is_extension = has_task_extension(session.catalog, session.revision)
+    return (_ExtensionTasks if is_extension else _CoreTasks)(session)

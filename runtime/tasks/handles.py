@@ -2,15 +2,15 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
+from ..client.client import Client
+from ..client.session import Call, ClientSession
 from ..errors import INVALID_PARAMS, RemoteError
 from ..model import Model
-from ..protocol.data import JsonObject, as_data
-from .client import RemoteTask, TaskState
-
-if TYPE_CHECKING:
-    from ..client.client import Client
+from ..protocol.data import JsonObject, as_data, wire_params
+from ..protocol.names import CALL_TOOL
+from .client import RemoteTask, TaskState, follow_tasks
 
 Result = TypeVar("Result")
 
@@ -19,12 +19,9 @@ class TaskHandle(Generic[Result]):
     """A task, or where the server has none, an ordinary call that runs in the background."""
 
     def __init__(
-        self,
-        client: "Client",
-        work: "RemoteTask | asyncio.Future[Any]",
-        name: str | None,
+        self, client: Client, work: RemoteTask | asyncio.Future[Any], tool: str | None
     ) -> None:
-        self._client, self._work, self._name = client, work, name
+        self._client, self._work, self._tool = client, work, tool
         self.id = work.id if isinstance(work, RemoteTask) else None
         """Lets `client.task(id)` find the task again, if it is one."""
 
@@ -41,45 +38,28 @@ class TaskHandle(Generic[Result]):
     async def result(self) -> Result:
         """Wait for the result. Questions go to the client's callbacks."""
         work = self._work
+        result: Result
         if isinstance(work, RemoteTask):
-            result: Result = await self._client.deliver(
-                "tools/call", self._name, *await work.wait()
-            )
-            return result
-        await asyncio.wait([work])
-        if work.cancelled():
-            raise RemoteError(INVALID_PARAMS, "The task was cancelled.")
-        return work.result()  # type: ignore[no-any-return]
+            reply = await work.wait()
+            result = await self._client._for_user(CALL_TOOL, self._tool, *reply)
+        else:
+            await asyncio.wait([work])
+            if work.cancelled():
+                raise RemoteError(INVALID_PARAMS, "The task was cancelled.")
+            result = work.result()
+        return result
 
     async def answer(self, answers: Mapping[str, Model]) -> None:
         """Answer some of the `questions` of its state, by their keys."""
-        if not isinstance(self._work, RemoteTask) or not self._client.session.stateless:
-            raise ValueError(
-                "This task has no open questions: they go to the callbacks."
-            )
-        await self._work.answer(
-            {key: as_data(answer) for key, answer in answers.items()}
-        )
+        if not isinstance(self._work, RemoteTask):
+            raise ValueError("This call is no task: its questions go to the callbacks.")
+        await self._work.answer({key: as_data(a) for key, a in answers.items()})
 
     async def cancel(self) -> None:
         if isinstance(self._work, RemoteTask):
             await self._work.cancel()
         elif self._work.cancel():
             await asyncio.wait([self._work])
-
-
-async def start(client: "Client", params: JsonObject) -> TaskHandle[Any]:
-    name, home = params["name"], client.catalog.homes["tools/call"]
-    augmented, source = await client.session.as_task(params, home)
-    if augmented is params:
-        wait = client.limits.longest_wait
-        work = asyncio.ensure_future(client.request("tools/call", params, timeout=wait))
-    else:
-        outcome = await client.exchange("tools/call", augmented, source, None, None)
-        if isinstance(outcome, RemoteTask):
-            return TaskHandle(client, outcome, name)
-        work = asyncio.ensure_future(client.deliver("tools/call", name, *outcome))
-    return TaskHandle(client, work, name)
 
 
 class BlockingTaskHandle(Generic[Result]):
@@ -103,3 +83,25 @@ class BlockingTaskHandle(Generic[Result]):
 
     def cancel(self) -> None:
         self._wait(self._handle.cancel)
+
+
+class ClientWithTasks(Client):
+    def _plug_in(self, session: ClientSession) -> None:
+        self._tasks = follow_tasks(session)
+
+    async def _start_tool(self, members: JsonObject) -> TaskHandle[Any]:
+        session, params = self._session, wire_params(members)
+        tool, home = params["name"], session.catalog.homes[CALL_TOOL]
+        call = await self._tasks.as_task(Call(CALL_TOOL, params, home))
+        if call is None:
+            work = self.request(CALL_TOOL, params, timeout=self._limits.longest_wait)
+        else:
+            result, revision = await self._through_rounds(call)
+            if isinstance(result, RemoteTask):
+                return TaskHandle(self, result, tool)
+            work = self._for_user(CALL_TOOL, tool, result, revision)
+        return TaskHandle(self, asyncio.ensure_future(work), tool)
+
+    def _find_task(self, id: str) -> TaskHandle[Any]:
+        _ = self._session  # raises unless the client is connected
+        return TaskHandle(self, self._tasks.find(id), None)

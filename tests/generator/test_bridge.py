@@ -11,8 +11,7 @@ import pytest
 
 from mcpgen import generated as mcp
 
-from ..runtime.test_relay import CHILD
-from ..runtime.test_stdio import SERVER, is_running
+from ..support.servers import CHILD, SERVER, is_running
 from ..support.sessions import EXAMPLE, call, hello, listening, script
 from ..support.tool import mcpgen
 

@@ -11,7 +11,7 @@ import pytest
 
 from mcpgen.generated import CATALOG
 from mcpgen.generated._runtime.methods import OTHER_SIDE
-from mcpgen.generated._runtime.protocol.negotiation import dig
+from mcpgen.generated._runtime.protocol.data import dig
 from mcpgen.validating import ledger
 from mcpgen.validating.capture import Capture
 from mcpgen.validating.report import Report

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from mcpgen import generated as mcp
 from mcpgen.generated._runtime import codec, jsontext
 from mcpgen.generated._runtime.error_messages import explain
-from mcpgen.generated._runtime.protocol.peer_translation import Interpreter
+from mcpgen.generated._runtime.protocol.peer_translation import PeerTranslator
 from mcpgen.generated._runtime.session.schemas import PeerSchema, RawSchema
 from mcpgen.validating.capture import Capture
 from mcpgen.validating.report import Report
@@ -118,14 +118,14 @@ def test_broken_json_is_not_parsed_again(monkeypatch):
 
 
 def test_a_session_does_not_try_every_revision(passes):
-    interpreter = Interpreter(mcp.CATALOG, lambda _: None)
+    interpreter = PeerTranslator(mcp.CATALOG, lambda _: None)
     with pytest.raises(mcp.ProtocolError, match=rf"content\[{MANY}\]"):
         interpreter.read_result("tools/call", {"content": [TEXT] * MANY + [1]}, OLDEST)
     assert len(passes) == 3
 
 
 def test_a_session_still_accepts_what_only_a_revision_in_between_allows():
-    interpreter = Interpreter(mcp.CATALOG, lambda _: None)
+    interpreter = PeerTranslator(mcp.CATALOG, lambda _: None)
     link = {"type": "resource_link", "uri": "u", "name": "n", "icons": "its own"}
     _, revision = interpreter.read_result("tools/call", {"content": [link]}, OLDEST)
     assert revision == "2025-06-18"

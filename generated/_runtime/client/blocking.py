@@ -4,19 +4,15 @@
 import asyncio
 import inspect
 import threading
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any, ClassVar, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, ClassVar, Concatenate, ParamSpec, Self, TypeVar
 
 from ..model import Model
 from ..protocol.negotiation import Agreement
-from ..server.context import LogLevel
+from ..protocol.notifications import LogLevel
 from ..session.logs import log
-from ..tasks.handles import BlockingTaskHandle
 from .client import Client, Function
-
-if TYPE_CHECKING:
-    from ..protocol.extensions import Extension
 
 Value = TypeVar("Value")
 Parameters = ParamSpec("Parameters")
@@ -34,16 +30,16 @@ class BlockingClient:
     It takes the arguments of `Client`. Callbacks run on other threads, and may make calls.
     """
 
-    client_class: ClassVar[type[Client]]
+    _client_class: ClassVar[type[Client]]
     _stop: asyncio.Event
-    _life: "asyncio.Task[Any] | None"
+    _main_task: "asyncio.Task[Any] | None"
 
     @_with_the_parameters_of(Client.__init__)
     def __init__(self, *arguments: Any, **options: Any) -> None:
-        self._client = self.client_class(*arguments, **options)
+        self._client = self._client_class(*arguments, **options)
         self._loop: asyncio.AbstractEventLoop | None = None
         self._in_callback = threading.local()
-        self._last_told: Future[None] | None = None
+        self._last_callback: Future[None] | None = None
 
     def handle(self, method: str) -> Callable[[Function], Function]:
         """Register a callback by its method's name."""
@@ -65,18 +61,18 @@ class BlockingClient:
             except Exception:
                 log.exception("A callback failed.")
 
-        def tell(params: Any) -> None:
-            self._last_told = self._teller.submit(call, params)
+        def submit(params: Any) -> None:
+            self._last_callback = self._callback_thread.submit(call, params)
 
-        return tell
+        return submit
 
     def __enter__(self) -> Self:
-        self._teller = ThreadPoolExecutor(1)
+        self._callback_thread = ThreadPoolExecutor(1)
         started: Future[None] = Future()
 
-        async def live() -> None:
+        async def main() -> None:
             self._loop, self._stop = asyncio.get_running_loop(), asyncio.Event()
-            self._life = asyncio.current_task()
+            self._main_task = asyncio.current_task()
             try:
                 async with self._client:
                     started.set_result(None)
@@ -86,13 +82,13 @@ class BlockingClient:
                     raise
                 started.set_exception(error)
 
-        self._thread = threading.Thread(target=lambda: asyncio.run(live()), daemon=True)
+        self._thread = threading.Thread(target=lambda: asyncio.run(main()), daemon=True)
         self._thread.start()
         try:
             started.result()
         except BaseException:
-            if self._loop and self._life and not started.done():
-                self._loop.call_soon_threadsafe(self._life.cancel)
+            if self._loop and self._main_task and not started.done():
+                self._loop.call_soon_threadsafe(self._main_task.cancel)
             self._thread.join()
             self._loop = None
             raise
@@ -103,7 +99,7 @@ class BlockingClient:
         if loop:
             loop.call_soon_threadsafe(self._stop.set)
             self._thread.join()
-            self._teller.shutdown()
+            self._callback_thread.shutdown()
 
     def _wait(self, start: Callable[[], Awaitable[Value]]) -> Value:
         if self._loop is None:
@@ -117,24 +113,10 @@ class BlockingClient:
             value = future.result()
         finally:
             future.cancel()  # after Ctrl-C, the server is told
-        # What the server said before its answer is heard before the call returns.
-        if self._last_told and not hasattr(self._in_callback, "active"):
-            self._last_told.result()
+        # Notifications that came before the response are delivered before it.
+        if self._last_callback and not hasattr(self._in_callback, "active"):
+            self._last_callback.result()
         return value
-
-    def run(self, work: Callable[[Client], Awaitable[Value]]) -> Value:
-        """Run async code against the underlying client, and wait for it."""
-        return self._wait(lambda: work(self._client))
-
-    def declare(self, extension: "Extension") -> None:
-        self._client.declare(extension)
-
-    def _start(self, params: dict[str, Any]) -> BlockingTaskHandle[Any]:
-        handle = self._wait(lambda: self._client._start(params))
-        return BlockingTaskHandle(handle, self._wait)
-
-    def _task(self, id: str) -> BlockingTaskHandle[Any]:
-        return BlockingTaskHandle(self._client._task(id), self._wait)
 
     @property
     def server(self) -> Agreement:
@@ -173,7 +155,7 @@ class BlockingClient:
             )
         )
 
-    def pages(self, method: str, member: str, **options: Any) -> Iterator[Any]:
-        items: AsyncIterator[Any] = self._client.pages(method, member, **options)
+    def _items(self, method: str, field: str, timeout: float | None) -> Iterator[Any]:
+        items = self._client._items(method, field, timeout)
         while (item := self._wait(lambda: anext(items, None))) is not None:
             yield item

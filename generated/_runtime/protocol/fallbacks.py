@@ -12,24 +12,23 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic_core import to_json
-
+from .. import jsontext
 from ..errors import INTERNAL_ERROR, INVALID_PARAMS
+from . import names
 from .data import JsonObject, dig, without
-from .negotiation import CLIENT_CAPABILITIES, PROTOCOL_VERSION
 from .plans import Path, Rule, Unfit, Vanishes, Walk
 
 USER_DATA = {"ToolInputSchema", "ToolOutputSchema", "RequestedSchema"}
 """Definitions that are the user's own schema, and lose no member of their own."""
 
 DISPENSABLE = {
-    "notifications/cancelled",
-    "notifications/elicitation/complete",
-    "notifications/initialized",
-    "notifications/progress",
-    "notifications/roots/list_changed",
-    "notifications/subscriptions/acknowledged",
-    "notifications/tasks/status",
+    names.ACKNOWLEDGED,
+    names.CANCELLED,
+    names.ELICITATION_COMPLETE,
+    names.INITIALIZED,
+    names.PROGRESS,
+    names.ROOTS_CHANGED,
+    names.TASK_STATUS,
 }
 """Notifications that are dropped, not refused, where their sender may not send them."""
 
@@ -46,8 +45,8 @@ REFUSED = (
 HARMLESS = (
     "arm-added PrimitiveSchemaDefinition UntitledSingleSelectEnumSchema",
     "required-member-added ElicitRequestURLParams.elicitationId",
-    "required-member-added RequestMetaObject.io.modelcontextprotocol/protocolVersion",
-    "required-member-added RequestMetaObject.io.modelcontextprotocol/clientCapabilities",
+    f"required-member-added RequestMetaObject.{names.PROTOCOL_VERSION}",
+    f"required-member-added RequestMetaObject.{names.CLIENT_CAPABILITIES}",
     "required-member-added ToolOutputSchema.type",
     "required-member-* *Request.id",
     "required-member-* *Request.jsonrpc",
@@ -117,7 +116,7 @@ def structure_as_text(result: JsonObject, walk: Walk, path: Path) -> JsonObject:
     if "structuredContent" not in result:
         return result
     structure, content = result["structuredContent"], _list(result.get("content"))
-    text = to_json(structure).decode()
+    text = jsontext.write(structure).decode()
     if not any(_spells(dig(block, "text"), text, structure) for block in content):
         result = result | {"content": [*content, {"type": "text", "text": text}]}
     walk.replaced((*path, "structuredContent"), "its JSON in a text block")
@@ -125,10 +124,22 @@ def structure_as_text(result: JsonObject, walk: Walk, path: Path) -> JsonObject:
 
 
 def _spells(candidate: Any, text: str, structure: Any) -> bool:
+    """Say whether a block's text is the JSON of `structure`, however it is laid out."""
     try:
-        return bool(candidate == text or json.loads(candidate) == structure)
+        return bool(
+            candidate == text
+            or (
+                json.loads(candidate) == structure
+                and _normal(candidate) == _normal(text)
+            )
+        )
     except (TypeError, ValueError, RecursionError):
         return False
+
+
+def _normal(text: str) -> str:
+    """Spell JSON in one way. Python's == cannot tell true from 1."""
+    return json.dumps(json.loads(text, parse_int=float), sort_keys=True)
 
 
 @_fallback("CallToolResult ToolResultContent", "type-added *.structuredContent")
@@ -254,10 +265,10 @@ def titles_as_enum_names(field: JsonObject, walk: Walk, path: Path) -> JsonObjec
     if "oneOf" not in field:
         return field
     walk.replaced((*path, "oneOf"), "enum and enumNames")
-    values, names = (
+    values, titles = (
         [dig(o, key) for o in _list(field["oneOf"])] for key in ("const", "title")
     )
-    return without(field, "oneOf") | {"enum": values, "enumNames": names}
+    return without(field, "oneOf") | {"enum": values, "enumNames": titles}
 
 
 @_fallback("ElicitRequestURLParams", "required-member-removed *.elicitationId")
@@ -278,16 +289,15 @@ def name_the_target(value: JsonObject, walk: Walk, path: Path) -> JsonObject:
 
 @_fallback(
     "<request>",
-    "required-member-removed RequestMetaObject.io.modelcontextprotocol/protocolVersion",
-    "required-member-removed RequestMetaObject.io.modelcontextprotocol/clientCapabilities",
+    f"required-member-removed RequestMetaObject.{names.PROTOCOL_VERSION}",
+    f"required-member-removed RequestMetaObject.{names.CLIENT_CAPABILITIES}",
     "member-now-optional *Params._meta",
     "member-now-optional List*Request.params",
 )
 def state_the_revision(request: JsonObject, walk: Walk, path: Path) -> JsonObject:
     params = request.get("params") or {}
-    meta = (params.get("_meta") or {}) | (walk.meta or {})
-    meta.setdefault(CLIENT_CAPABILITIES, {})
-    meta[PROTOCOL_VERSION] = walk.target
+    meta = {names.CLIENT_CAPABILITIES: {}, **(params.get("_meta") or {})}
+    meta[names.PROTOCOL_VERSION] = walk.target
     return {**request, "params": {**params, "_meta": meta}}
 
 

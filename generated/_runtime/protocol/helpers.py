@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
+from .names import PROGRESS_TOKEN
+
 Icon = TypeVar("Icon")
 
 _LABEL = r"[A-Za-z](?:[A-Za-z0-9-]*[A-Za-z0-9])?"
@@ -25,7 +27,7 @@ def is_reserved_meta_key(key: str) -> bool:
     """Say whether the protocol keeps `key` for itself."""
     prefix, slash, _ = key.partition("/")
     if not slash:
-        return key in ("progressToken", "traceparent", "tracestate", "baggage")
+        return key in (PROGRESS_TOKEN, "traceparent", "tracestate", "baggage")
     return prefix.lower().split(".")[1:2] in (["modelcontextprotocol"], ["mcp"])
 
 

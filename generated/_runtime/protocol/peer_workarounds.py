@@ -7,6 +7,7 @@ from .data import JsonObject, dig
 
 
 def mended(data: Any) -> Any:
+    """Return a mended copy of `data`, or an equal value if there is nothing to mend."""
     return _with_ttl(_with_plain_form_fields(data))
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from ..error_messages import spell_path
+from ..errors import McpError
 from .data import JsonObject
 
 Path: TypeAlias = tuple[str | int, ...]
@@ -55,34 +56,26 @@ class Plan:
     """For a union: each arm's constants, its required members and its plan."""
 
 
-class Unfit(Exception):
+class Unfit(McpError):
     """The data has no faithful form in the target revision."""
 
     def __init__(self, path: Path) -> None:
         self.path = spell_path(path)
 
 
-class Vanishes(Exception):
+class Vanishes(McpError):
     """The whole message means nothing in the target revision."""
 
 
 class Walk:
     """One translation into one revision."""
 
-    __slots__ = ("changes", "meta", "plans", "source", "target")
+    __slots__ = ("changes", "plans", "source", "target")
 
-    def __init__(
-        self,
-        plans: Mapping[str, Plan],
-        source: str,
-        target: str,
-        meta: JsonObject | None,
-    ) -> None:
+    def __init__(self, plans: Mapping[str, Plan], source: str, target: str) -> None:
         self.plans = plans
         self.source = source
         self.target = target
-        self.meta = meta
-        """What a session would have in each request's `_meta`."""
         self.changes: list[Change] = []
 
     def dropped(self, path: Path, why: str = "") -> None:
@@ -93,7 +86,7 @@ class Walk:
 
     def fit(self, name: str | None, value: Any, path: Path) -> Any:
         plan = self.plans.get(name)  # type: ignore[arg-type]
-        if plan is None:
+        if plan is None or not (value or plan.rules or plan.arms):
             return value
         if type(value) is not dict:
             if plan.items and type(value) is list:
@@ -102,15 +95,21 @@ class Walk:
         for rule in plan.rules:
             value = rule(value, self, path)
         for constants, required, arm in plan.arms:
-            if _is_arm(value, constants, required):
-                return self.fit(arm, value, path)
+            for key in constants:
+                if key in value and value[key] != constants[key]:
+                    break
+            else:
+                if required.issubset(value):
+                    return self.fit(arm, value, path)
         if plan.drop and not plan.drop.isdisjoint(value):
             value = self._prune(plan, value, path)
-        for key in value if plan.values else plan.members:
-            if key in value and type(inner := value[key]) in (dict, list):
-                fitted = self.fit(
-                    plan.members.get(key, plan.values), inner, (*path, key)
-                )
+        members = plan.members
+        for key in value if plan.values else members:
+            if key not in value:
+                continue
+            inner = value[key]
+            if type(inner) is dict or type(inner) is list:
+                fitted = self.fit(members.get(key, plan.values), inner, (*path, key))
                 if fitted is not inner:
                     value = {**value, key: fitted}
                     if key == "_meta" and inner and not fitted:
@@ -126,19 +125,11 @@ class Walk:
         return fitted
 
     def _prune(self, plan: Plan, value: JsonObject, path: Path) -> JsonObject:
-        kept = {}
-        for key, member in value.items():
-            if key not in plan.drop:
-                kept[key] = member
-            elif key in plan.refuse:
-                raise Unfit((*path, key))
-            elif member != plan.assumed.get(key):
-                self.dropped((*path, key))
+        kept, drop = value.copy(), plan.drop
+        for key in value:
+            if key in drop:
+                if key in plan.refuse:
+                    raise Unfit((*path, key))
+                if kept.pop(key) != plan.assumed.get(key):
+                    self.dropped((*path, key))
         return kept
-
-
-def _is_arm(value: JsonObject, constants: JsonObject, required: frozenset[str]) -> bool:
-    for key in constants:
-        if key in value and value[key] != constants[key]:
-            return False
-    return required.issubset(value)

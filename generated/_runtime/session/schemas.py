@@ -14,6 +14,7 @@ from ..errors import quote
 from .optional import require
 
 Dialect: TypeAlias = Literal["2020-12", "draft-07"]
+Keywords: TypeAlias = dict[str, Callable[..., Any]]
 DRAFT_07 = "http://json-schema.org/draft-07/schema#"
 _PATIENCE = 2
 _VALIDATORS = {
@@ -31,7 +32,8 @@ class RawSchema:
     """A JSON Schema from a user or a peer. No reference is ever fetched."""
 
     def __init__(self, schema: Mapping[str, Any]) -> None:
-        self._schema = schema
+        # With `$schema`, a reference to the root would go back to the stock keywords.
+        self._schema = {key: value for key, value in schema.items() if key != "$schema"}
         dialect = str(schema.get("$schema", next(iter(_VALIDATORS))))
         name = _VALIDATORS.get(dialect.rpartition("//")[2].removesuffix("#"))
         if name is None:
@@ -45,9 +47,13 @@ class RawSchema:
         jsonschema, referencing = (
             require(m, "A raw schema") for m in ("jsonschema", "referencing")
         )
-        return getattr(jsonschema, self._name)(
-            self._schema, registry=referencing.Registry()
-        )
+        stock = getattr(jsonschema, self._name)
+        kind = jsonschema.validators.extend(stock, self._keywords(stock.VALIDATORS))
+        return kind(self._schema, registry=referencing.Registry())
+
+    def _keywords(self, stock: Keywords) -> Keywords:
+        """Replace the keywords whose refusals grow with the value that they refuse."""
+        return stock | {"type": _type, "anyOf": _any_of, "oneOf": _one_of}
 
     def fault(self, value: Any, root: str) -> str | None:
         """Say what is wrong with `value`. Raises ValueError if the schema is unusable."""
@@ -66,34 +72,58 @@ class RawSchema:
 class PeerSchema(RawSchema):
     """A schema that may be hostile: checking against it ends soon, or is given up."""
 
-    @cached_property
-    def _validator(self) -> Any:
-        stock = super()._validator
-        schema = {k: v for k, v in self._schema.items() if k != "$schema"}
-        text = to_json(schema)
+    def _keywords(self, stock: Keywords) -> Keywords:
+        text = to_json(self._schema)
         for keyword in "patternProperties", "$schema":  # both get past what follows
             if f'"{keyword}":'.encode() in text:
                 raise ValueError(f"{keyword} could take any time")
-        jsonschema = require("jsonschema", "A raw schema")
 
         def pattern(_: Any, pattern: str, value: Any, __: Any) -> Iterator[Any]:
             if isinstance(value, str) and not _linear(pattern).isinstance_python(value):
-                yield jsonschema.ValidationError(f"it does not match {quote(pattern)}")
+                yield _error(f"it does not match {quote(pattern)}")
 
         def in_time(follow: Callable[..., Any], *arguments: Any) -> Any:
             if time.monotonic() > self._deadline:
                 raise TimeoutError(f"it takes more than {_PATIENCE} seconds")
             return follow(*arguments)
 
-        keywords = {k: partial(in_time, f) for k, f in stock.VALIDATORS.items()}
-        kind = jsonschema.validators.extend(
-            type(stock), keywords | {"pattern": pattern}
-        )
-        return kind(schema, registry=require("referencing", "A raw schema").Registry())
+        timed = {k: partial(in_time, f) for k, f in super()._keywords(stock).items()}
+        return timed | {"pattern": pattern}
 
     def fault(self, value: Any, root: str) -> str | None:
         self._deadline = time.monotonic() + _PATIENCE
         return super().fault(value, root)
+
+
+def _error(message: str) -> Any:
+    return require("jsonschema", "A raw schema").ValidationError(message)
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, dict | list):
+        return "the object" if isinstance(value, dict) else "the array"
+    return repr(value[:80] if isinstance(value, str) else value)
+
+
+def _fitting(validator: Any, arms: list[Any], value: Any) -> Iterator[bool]:
+    """Say for each arm whether it fits, looking no further than its first fault."""
+    return (next(validator.descend(value, arm), None) is None for arm in arms)
+
+
+def _type(validator: Any, types: Any, value: Any, _: Any) -> Iterator[Any]:
+    types = [types] if isinstance(types, str) else types
+    if not any(validator.is_type(value, name) for name in types):
+        yield _error(f"{_shown(value)} is not of type {', '.join(map(repr, types))}")
+
+
+def _any_of(validator: Any, arms: list[Any], value: Any, _: Any) -> Iterator[Any]:
+    if not any(_fitting(validator, arms, value)):
+        yield _error(f"{_shown(value)} is not valid under any of the given schemas")
+
+
+def _one_of(validator: Any, arms: list[Any], value: Any, _: Any) -> Iterator[Any]:
+    if (count := sum(_fitting(validator, arms, value))) != 1:
+        yield _error(f"{_shown(value)} is valid under {count} of the given schemas")
 
 
 @lru_cache(256)

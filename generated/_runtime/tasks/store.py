@@ -16,26 +16,57 @@ class TaskStore(Protocol):
 
 
 class MemoryTaskStore:
-    """Forgets the records that were saved longest ago, past `most` or `most_bytes`."""
+    """Past `most` or `most_bytes`, forgets the oldest records that no client still awaits."""
 
     def __init__(self, most: int = 10_000, most_bytes: int = 256 << 20) -> None:
-        self._most, self._room = most, most_bytes
+        self._most, self._free_bytes = most, most_bytes
         self._records: dict[str, tuple[bytes, float]] = {}
+        self._awaited: set[str] = set()
+        """Tasks whose result no client has fetched."""
+        self._spare: dict[str, None] = {}
+        """The others, oldest first."""
 
     async def save(self, id: str, record: bytes, expires: float) -> None:
-        self._room += len(self._records.pop(id, (b"", 0))[0]) - len(record)
+        self._free_bytes += len(self._records.get(id, (b"", 0))[0]) - len(record)
         self._records[id] = record, expires
-        while len(self._records) > 1:
-            oldest, (kept, expiry) = next(iter(self._records.items()))
-            if (
-                len(self._records) <= self._most
-                and self._room >= 0
-                and expiry > time.time()
-            ):
+        self._spare.pop(id, None)
+        now = time.time()
+        while (oldest := next(iter(self._records))) != id:
+            if self._records[oldest][1] > now:
                 break
-            self._room += len(kept)
-            del self._records[oldest]
+            self._forget(oldest)
+        self._make_room(0)
+        if id not in self._awaited:
+            self._spare[id] = None
 
     async def load(self, id: str) -> bytes | None:
         record, expires = self._records.get(id, (None, 0))
         return record if expires > time.time() else None
+
+    def _reserve(self, id: str) -> bool:
+        """Keep a new task until `_release` or its expiry. Return whether there is room."""
+        if not self._make_room(1):
+            now = time.time()
+            for expired in [k for k, (_, end) in self._records.items() if end <= now]:
+                self._forget(expired)
+            if not self._make_room(1):
+                return False
+        self._awaited.add(id)
+        return True
+
+    def _release(self, id: str) -> None:
+        self._awaited.discard(id)
+        if id in self._records:
+            self._spare[id] = None
+
+    def _make_room(self, more: int) -> bool:
+        while len(self._records) + more > self._most or self._free_bytes < more:
+            if not self._spare:
+                return False
+            self._forget(next(iter(self._spare)))
+        return True
+
+    def _forget(self, id: str) -> None:
+        self._free_bytes += len(self._records.pop(id)[0])
+        self._awaited.discard(id)
+        self._spare.pop(id, None)

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from typing import Any
 
 from ...errors import AuthError
-from ...http.endpoint import Http, challenger
+from ...http.endpoint import HttpSettings, challenger
 from ...protocol.data import JsonObject
 from ..discovery import Authority, discover, is_safe, parse_challenge, words
 from ..network import PrivateAddress, Site
@@ -47,7 +47,7 @@ class OAuth:
         if isinstance(scopes, str):
             raise TypeError("scopes is a list.")
         authlib("auth")  # if it is missing, say so before a person is troubled
-        self.url, self._server = url, Http(url, proxy=proxy, tls=tls)
+        self.url, self._server = url, HttpSettings(url, proxy=proxy, tls=tls)
         self._allow_private = allow_private
         self._registration, self._metadata_url = registration, metadata_url
         self._name, self._scopes = name, set(scopes)

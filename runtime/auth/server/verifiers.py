@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any, TypeAlias
 
 from ...errors import ConnectionClosed
-from ...http.endpoint import Http
+from ...http.endpoint import HttpSettings
 from ...http.screening import shown
 from ...server.caller import Caller
 from ...session.logs import log
@@ -101,7 +101,7 @@ class JwtVerifier:
 
     async def _fetch(self) -> None:
         url = self._jwks_url
-        source = Site(Http(url or self.issuer))
+        source = Site(HttpSettings(url or self.issuer))
         try:
             url = url or (await issuer_metadata(source, self.issuer)).get("jwks_uri")
             self._keys = self._jwk.KeySet.import_key_set((await fetch(source, url))[1])

@@ -3,6 +3,8 @@
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
+from ...errors import McpError
+
 
 @dataclass
 class Cursor:
@@ -12,8 +14,8 @@ class Cursor:
     retry: float = 1
 
 
-class TooLarge(Exception):
-    pass
+class TooLarge(McpError):
+    """A message is past `Limits.message_bytes`."""
 
 
 async def read_events(

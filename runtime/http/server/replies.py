@@ -1,4 +1,4 @@
-"""How the answer to a POST goes out: as JSON or as events, and with which status."""
+"""How the response to a POST goes out: as JSON or as events, and with which status."""
 
 import asyncio
 from typing import Any
@@ -9,7 +9,7 @@ from ...errors import (
     MISSING_CAPABILITY,
     UNSUPPORTED_VERSION,
 )
-from .requests import Request
+from .requests import HttpRequest, Refusal
 from .sessions import HttpSession
 from .streams import KEEP_ALIVE, Headers, Stream, reply
 
@@ -22,61 +22,72 @@ STATUS = {
 """The status of these errors in a stateless revision."""
 
 _RESUMABLE_AFTER = 0.1
-_UNPRIMED = ("2024-11-05", "2025-03-26", "2025-06-18")
+_UNPRIMED = (None, "2024-11-05", "2025-03-26", "2025-06-18")
 """Their clients take an event without data for a broken message, and do not poll."""
 
 
-async def serve_in_session(
-    request: Request, data: Any, session: HttpSession, headers: Headers
-) -> None:
-    stream, agreed = Stream(), session.core.negotiation.agreement
-    stream.polled = agreed is not None and agreed.revision not in _UNPRIMED
-    session.core.connection.receive(data, stream)
-    await answer(request, stream, session, headers)
-
-
-async def answer(
-    request: Request, stream: Stream, session: HttpSession | None, headers: Headers
-) -> None:
-    """Reply with JSON if the answer comes alone and soon, and else with events."""
-    if stream.ended:
-        return await _answer_unserved(request, stream, session)
-    stream.reader = request  # nothing may be dropped before it is sent
+async def reply_stateless(request: HttpRequest, stream: Stream) -> None:
+    if stream.ended:  # there was no request, or it was refused before its handler
+        body = stream.sole_response or b""
+        status = STATUS.get(stream.error or 0, 400) if body else 202
+        return await reply(request.send, status, body)
     await asyncio.sleep(0)
-    if not (body := stream.sole_answer):
+    if not stream.sole_response:
         with stream.read_by(request.receive) as reader:
-            if not (stream.events or stream.ended or stream.retry is not None):
-                await stream.news(_RESUMABLE_AFTER if session else KEEP_ALIVE)
-            if not (body := stream.sole_answer):
-                opening = _priming(stream, session) if session else b""
-                return await stream.play(request.send, reader, 0, headers, opening)
-    status = 200 if session else STATUS.get(stream.error or 0, 200)
-    await reply(request.send, status, body, headers)
+            if not await _responds_alone(stream, KEEP_ALIVE):
+                await stream.play(request.send, reader, 0, [])
+                return None
+    await reply(request.send, STATUS.get(stream.error or 0, 200), stream.events[0])
 
 
-async def _answer_unserved(
-    request: Request, stream: Stream, session: HttpSession | None
+async def serve_in_session(
+    request: HttpRequest, data: Any, session: HttpSession, headers: Headers
 ) -> None:
-    """Reply where there was no request, or it was refused unread."""
-    if (body := stream.sole_answer) is None:
-        return await reply(request.send, 202)
-    if session is None:
-        status = STATUS.get(stream.error or 0, 400)
-    else:  # an older client hears an error to its request only with a 200
-        status = 400 if body.startswith(b'{"jsonrpc":"2.0","id":null') else 200
-    await reply(request.send, status, body)
+    if session.is_full and _has_requests(data):
+        raise Refusal(429, "Resume this session's streams for their results first.")
+    stream = Stream()
+    stream.is_polled = session.core.negotiation.revision not in _UNPRIMED
+    session.core.connection.receive(data, stream)
+    if stream.ended:
+        body = stream.sole_response or b""
+        # An older client reads the error for its request only from a reply with 200.
+        is_for_no_request = body.startswith(b'{"jsonrpc":"2.0","id":null')
+        status = 400 if is_for_no_request else 200 if body else 202
+        return await reply(request.send, status, body)
+    await asyncio.sleep(0)
+    if not stream.sole_response:
+        with stream.read_by(request.receive) as reader:
+            if not await _responds_alone(stream, _RESUMABLE_AFTER):
+                session.make_resumable(stream)
+                # An event id at once lets the client resume from the very start.
+                priming = f"id: {stream.name}-0\nretry: 1000\ndata:\n\n".encode()
+                opening = priming if stream.is_polled else b""
+                is_complete = await stream.play(
+                    request.send, reader, 0, headers, opening
+                )
+                if is_complete or not stream.awaits_pickup:
+                    session.retire(stream)
+                return None
+    await reply(request.send, 200, stream.events[0], headers)
 
 
-def _priming(stream: Stream, session: HttpSession) -> bytes:
-    """Give the client an event id at once, so that it can resume from the very start."""
-    session.keep(stream)
-    if not stream.polled:
-        return b""
-    return f"id: {stream.name}-0\nretry: 1000\ndata:\n\n".encode()
-
-
-async def play(
-    request: Request, stream: Stream, after: int, opening: bytes = b""
+async def resume(
+    request: HttpRequest, session: HttpSession, stream: Stream, after: int
 ) -> None:
-    with stream.read_by(request.receive) as reader:
-        await stream.play(request.send, reader, after, [], opening)
+    """Play a stream on a GET. A call's runs to its end, and any other as long as its token."""
+    access = request.access if stream is session.standing else None
+    with stream.read_by(request.receive, access.expired if access else None) as reader:
+        if await stream.play(request.send, reader, after, []):
+            session.retire(stream)
+
+
+async def _responds_alone(stream: Stream, within: float) -> bool:
+    """Say whether the response comes soon, with nothing before it, and so can be JSON."""
+    if not (stream.events or stream.ended or stream.retry is not None):
+        await stream.news(within)
+    return stream.sole_response is not None
+
+
+def _has_requests(data: Any) -> bool:
+    messages = data if isinstance(data, list) else [data]
+    return any(isinstance(m, dict) and "id" in m and "method" in m for m in messages)

@@ -1,41 +1,91 @@
 """The sessions of the handshake revisions, bounded in number and in idle time."""
 
-import asyncio
 import secrets
 import time
-from collections import OrderedDict
+from collections import OrderedDict, deque
+from functools import partial
 from itertools import count
 
+from ...server.caller import Access
 from ...server.service import Service
 from ...server.session import ServerSession
-from .streams import Stream
+from ...session.background import Background
+from .streams import StandingStream, Stream
 
-_FINISHED_STREAMS = 16
+_DELIVERED_STREAMS = 16
+_UNCLAIMED_MESSAGES = 4
+"""The size of a session's unclaimed responses, in messages of the largest size."""
 
 
 class HttpSession:
-    def __init__(self, service: Service, caller: str | None, *, legacy: bool) -> None:
+    def __init__(
+        self, service: Service, access: Access | None, *, legacy: bool
+    ) -> None:
         self.id = secrets.token_urlsafe(32)
         self.legacy = legacy
         """Whether it is on HTTP+SSE, where one stream carries everything."""
-        self.standing = Stream(None if legacy else "0", lasting=True)
-        """The stream for what belongs to no request."""
-        self.streams = {"0": self.standing}
-        self.core = ServerSession(service, self.standing, caller)
-        self.used = time.monotonic()
+        self.standing = StandingStream()
+        self.standing.name = None if legacy else "0"
+        self.streams: dict[str, Stream] = {"0": self.standing}
+        self.core = ServerSession(service, self.standing, access)
+        self.core.idle_since = lambda: None if self.in_use else self.last_used
+        self.last_used = time.monotonic()
+        self._limits = service.limits
         self._numbers = count(1)
+        self._unclaimed: dict[str, tuple[float, int]] = {}
+        """For each response that its client has yet to fetch: when it came, and its size."""
+        self._unclaimed_size = 0
+        self._delivered: deque[str] = deque()
 
-    def keep(self, stream: Stream) -> None:
-        """Make a stream one that the client can resume."""
-        finished = [name for name, other in self.streams.items() if other.ended]
-        for name in finished[:-_FINISHED_STREAMS]:
-            del self.streams[name]
-        stream.name = str(next(self._numbers))
-        self.streams[stream.name] = stream
+    def make_resumable(self, stream: Stream) -> None:
+        stream.name = name = str(next(self._numbers))
+        self.streams[name] = stream
+        stream.on_end = partial(self._ended, name)
+        if stream.ended:
+            self._ended(name)
+
+    def _ended(self, name: str) -> None:
+        stream = self.streams[name]
+        self._unclaimed[name] = time.monotonic(), stream.size
+        self._unclaimed_size += stream.size
+        if not (stream.awaits_pickup or stream.reader):
+            self.retire(stream)
+
+    def retire(self, stream: Stream) -> None:
+        """Keep a stream that has ended only as one of the last few."""
+        if stream.name in self._unclaimed:
+            self._unclaimed_size -= self._unclaimed.pop(stream.name)[1]
+            self._delivered.append(stream.name)
+            if len(self._delivered) > _DELIVERED_STREAMS:
+                del self.streams[self._delivered.popleft()]
+
+    def retire_unclaimed(self) -> None:
+        """Give up on the responses that have waited longer than any client does."""
+        oldest = time.monotonic() - self._limits.longest_wait
+        for name, (ended, _) in list(self._unclaimed.items()):
+            if ended < oldest:
+                self.retire(self.streams[name])
+
+    @property
+    def is_full(self) -> bool:
+        """Whether its client must fetch responses before it makes more requests."""
+        limits = self._limits
+        return (
+            len(self._unclaimed) >= limits.in_flight
+            or self._unclaimed_size > _UNCLAIMED_MESSAGES * limits.message_bytes
+        )
 
     @property
     def in_use(self) -> bool:
-        return self.core.connection.busy or self.standing.reader is not None
+        is_working = self.core.connection.busy or self.core.detached_calls
+        return bool(is_working or self._unclaimed or self.standing.reader)
+
+    async def token_expired(self) -> None:
+        """Return once the token of the session's latest request has expired."""
+        while access := self.core.access:
+            await access.expired()
+            if access is self.core.access:
+                return
 
     async def close(self, grace: float = 0) -> None:
         if not self.legacy:
@@ -45,10 +95,10 @@ class HttpSession:
 
 
 class Sessions:
-    def __init__(self, most: int, idle: float) -> None:
-        self._most, self._idle = most, idle
+    def __init__(self, most: int, idle_timeout: float) -> None:
+        self._most, self._idle_timeout = most, idle_timeout
         self._sessions: OrderedDict[str, HttpSession] = OrderedDict()
-        self._closing: set[asyncio.Task[None]] = set()
+        self._closing = Background()
 
     def add(self, session: HttpSession) -> bool:
         """Keep a session, in place of the longest idle if need be. Return whether it fits."""
@@ -61,29 +111,29 @@ class Sessions:
         session.core.end = lambda: self.remove(session, 1)
         return True
 
-    def find(self, id: str, caller: str | None) -> HttpSession | None:
+    def find(self, id: str, access: Access | None) -> HttpSession | None:
+        """Return a session if it is this caller's, and note its use."""
         session = self._sessions.get(id)
-        if session is None or session.core.caller != caller:
+        if session is None or not session.core.belongs_to(access):
             return None
         self._sessions.move_to_end(id)
-        session.used = time.monotonic()
+        session.last_used, session.core.access = time.monotonic(), access
         return session
 
     def remove(self, session: HttpSession, grace: float = 0) -> None:
         if self._sessions.pop(session.id, None):
-            task = asyncio.ensure_future(session.close(grace))
-            self._closing.add(task)
-            task.add_done_callback(self._closing.discard)
+            self._closing.spawn(session.close(grace))
 
     def expire(self) -> None:
         now = time.monotonic()
         for session in list(self._sessions.values()):
+            session.retire_unclaimed()
             if session.in_use:
-                session.used = now
-            elif now - session.used > self._idle:
+                session.last_used = now
+            elif now - session.last_used > self._idle_timeout:
                 self.remove(session)
 
     async def close(self, grace: float) -> None:
         for session in list(self._sessions.values()):
             self.remove(session, grace)
-        await asyncio.gather(*self._closing)
+        await self._closing.wait()

@@ -7,7 +7,9 @@ from contextlib import contextmanager, suppress
 from typing import Any, TypeAlias
 
 from ...protocol.data import JsonObject
-from ...session.transport import Outlet
+from ...session.background import first_of
+from ...session.channel import Channel
+from ...session.logs import log
 from ..headers import EVENTS, JSON
 
 Send: TypeAlias = Callable[[Any], Awaitable[None]]
@@ -35,58 +37,73 @@ async def reply(
     await send({"type": "http.response.body", "body": body})
 
 
-class Stream(Outlet):
-    """Numbered events, of which at most one reader at a time is sent the new ones."""
+class Stream(Channel):
+    """Numbered events, of which at most one reader at a time is sent the new ones.
 
-    def __init__(self, name: str | None = None, *, lasting: bool = False) -> None:
-        self.name = name
-        """What its event ids start with, if it can be resumed."""
-        self.lasting = lasting
-        """Whether it outlives the requests that it answers."""
+    Past REPLAY_BYTES of unsent events, writers wait. Only while the client is `_absent`
+    are the oldest dropped instead, and never the last, which may be a call's response.
+    """
+
+    name: str | None = None
+    """What its event ids start with, if it can be resumed."""
+    ended = False
+    is_polled = False
+    """Whether its client comes back if the server hangs up."""
+    error: int | None = None
+    reader: object | None = None
+    retry: float | None = None
+    """Set while a hang-up is due."""
+    sent = 0
+    size = 0
+    on_end: Callable[[], object] | None = None
+    _has_response = _absent = False
+    _dropped = _unsent_size = 0
+    _away: float = 0
+    _news: asyncio.Future[None] | None = None
+    _clear: asyncio.Event | None = None
+
+    def __init__(self) -> None:
         self.events: deque[bytes] = deque()
-        self.ended = False
-        self.polled = False
-        """Whether its client comes back if the server hangs up."""
-        self._answered = False
-        self.error: int | None = None
-        self.reader: object | None = None
-        self.retry: float | None = None
-        self.sent = 0
-        self._dropped = self._size = self._unsent = 0
-        self._news: asyncio.Future[None] | None = None
-        self._clear: asyncio.Event | None = None
 
     def send(self, line: bytes, message: JsonObject | None = None) -> None:
         if not self.ended:
             self.events.append(line)
-            self._size += len(line)
-            self._unsent += len(line)
-            self._trim()
-            self.wake()
+            self.size += len(line)
+            self._unsent_size += len(line)
+            if self.size > REPLAY_BYTES:
+                self._trim()
+            self._wake()
 
-    def finish(self, line: bytes | None, error: int | None = None) -> None:
+    def respond(self, line: bytes | None, error: int | None = None) -> None:
         if line is not None:
             self.send(line)
-        if not self.lasting:
-            self._answered, self.error = line is not None, error
-            self.end()
+        self._has_response, self.error = line is not None, error
+        self.end()
 
     @property
-    def sole_answer(self) -> bytes | None:
-        """The answer, if it has come and nothing came before it."""
-        alone = self._answered and len(self.events) == 1 and not self._dropped
+    def sole_response(self) -> bytes | None:
+        """The response, if it has come and nothing came before it."""
+        alone = self._has_response and len(self.events) == 1 and not self._dropped
         return self.events[0] if alone else None
 
+    @property
+    def awaits_pickup(self) -> bool:
+        """Whether it holds a response, and its client has an event id to come back with."""
+        return self._has_response and (self.is_polled or self.sent > 0)
+
     def end(self) -> None:
-        self.ended = True
-        self.wake()
+        if not self.ended:
+            self.ended = True
+            self._wake()
+            if self.on_end:
+                self.on_end()
 
     def hang_up(self, retry: float) -> None:
-        if self.polled:
-            self.retry = retry
-            self.wake()
+        if self.is_polled:
+            self.retry = self._away = retry
+            self._wake()
 
-    def wake(self) -> None:
+    def _wake(self) -> None:
         if self._news and not self._news.done():
             self._news.set_result(None)
 
@@ -95,36 +112,40 @@ class Stream(Outlet):
         self._news = news = asyncio.get_running_loop().create_future()
         return bool((await asyncio.wait([news], timeout=timeout))[0])
 
-    def _trim(self) -> None:
-        while self._size > REPLAY_BYTES:
+    def _trim(self, keep: int = 1) -> None:
+        while self.size > REPLAY_BYTES and len(self.events) > keep:
             is_unsent = self._dropped >= self.sent
-            if is_unsent and (self.reader or len(self.events) == 1):
+            if is_unsent and not self._absent:
                 break
             size = len(self.events.popleft())
-            self._size -= size
-            self._unsent -= size if is_unsent else 0
+            self.size -= size
+            self._unsent_size -= size if is_unsent else 0
             self._dropped += 1
-        self.congested = self.reader is not None and self._unsent > REPLAY_BYTES
+        self.congested = not self._absent and self._unsent_size > REPLAY_BYTES
         if self._clear and not self.congested:
             self._clear.set()
 
     async def drain(self) -> None:
-        """Wait for the reader, but let one that has stalled hold nobody up for long."""
+        """Wait for the client, but let one that has stalled hold nobody up for long."""
         if self._clear is None or self._clear.is_set():
             self._clear = asyncio.Event()
         try:
-            await asyncio.wait_for(self._clear.wait(), _STALL)
+            await asyncio.wait_for(self._clear.wait(), self._away + _STALL)
         except TimeoutError:
+            log.warning("A client has stopped reading, and will miss notifications.")
+            self._absent = True
             self.release(self.reader)
 
     def release(self, reader: object) -> None:
         if self.reader is reader:
             self.reader = None
             self._trim()
-            self.wake()
+            self._wake()
 
     def can_resume(self, after: int) -> bool:
-        return self._dropped <= after <= self._dropped + len(self.events)
+        """A gap in a call's notifications must not cost the client its response."""
+        last = self._dropped + len(self.events)
+        return 0 <= after <= last and (bool(self.events) or after == last)
 
     async def play(
         self,
@@ -133,14 +154,19 @@ class Stream(Outlet):
         after: int,
         headers: Headers,
         opening: bytes = b"",
-    ) -> None:
-        """Send the events past `after` as they come, for as long as `reader` has the stream."""
+    ) -> bool:
+        """Send the events past `after` as they come, for as long as `reader` has the stream.
+
+        Return whether the client has been sent all, up to the stream's end.
+        """
 
         async def write(data: bytes, more: bool = True) -> None:
             await send({"type": "http.response.body", "body": data, "more_body": more})
 
         self.sent = max(after, self._dropped)
-        self._unsent = sum(map(len, list(self.events)[self.sent - self._dropped :]))
+        self._unsent_size = sum(
+            map(len, list(self.events)[self.sent - self._dropped :])
+        )
         with suppress(OSError):
             headers = _EVENT_HEADERS + headers
             await send(
@@ -149,34 +175,66 @@ class Stream(Outlet):
             await write(opening or b":\n\n")
             while self.reader is reader:
                 if self.sent < self._dropped + len(self.events):
-                    line = self.events[self.sent - self._dropped]
-                    self.sent += 1
-                    self._unsent -= len(line)
-                    self._trim()
-                    id = f"id: {self.name}-{self.sent}\n".encode() if self.name else b""
-                    await write(b"%bevent: message\ndata: %b\n\n" % (id, line))
+                    await write(self._next_event())
+                elif self.ended:
+                    await write(b":\n\n")  # this waits until the last event has left
+                    break
                 elif self.retry is not None:
                     retry, self.retry = self.retry, None
-                    return await write(b"retry: %d\n\n" % (retry * 1000), more=False)
-                elif self.ended:
-                    break
+                    await write(b"retry: %d\n\n" % (retry * 1000), more=False)
+                    return False
                 elif not await self.news(KEEP_ALIVE):
                     await write(b":\n\n")
+            if is_complete := self.reader is reader:
+                self._trim(keep=0)
             await write(b"", more=False)
+            return is_complete
+        return False
+
+    def _next_event(self) -> bytes:
+        line = self.events[self.sent - self._dropped]
+        self.sent += 1
+        self._unsent_size -= len(line)
+        self._trim()
+        id = f"id: {self.name}-{self.sent}\n".encode() if self.name else b""
+        return b"%bevent: message\ndata: %b\n\n" % (id, line)
 
     @contextmanager
-    def read_by(self, receive: Receive) -> Iterator[object]:
-        """Make a reader that holds the stream until its client disconnects."""
+    def read_by(
+        self, receive: Receive, until: Callable[[], Awaitable[None]] | None = None
+    ) -> Iterator[object]:
+        """Make a reader that holds the stream until its client disconnects, or `until` returns."""
 
-        async def watch() -> None:
+        async def disconnected() -> None:
             while (await receive())["type"] != "http.disconnect":
                 pass
+
+        async def watch() -> None:
+            await (first_of(disconnected(), until()) if until else disconnected())
             self.release(reader)
 
         self.reader = reader = asyncio.ensure_future(watch())
-        self.wake()
+        self._absent = False
+        self._wake()
         try:
             yield reader
         finally:
             reader.cancel()
             self.release(reader)
+
+
+class StandingStream(Stream):
+    """A session's stream for what belongs to no request. Its client need not ever read it."""
+
+    _absent = True
+
+    def respond(self, line: bytes | None, error: int | None = None) -> None:
+        if line is not None:  # on HTTP+SSE, where it carries everything
+            self.send(line)
+
+    def release(self, reader: object) -> None:
+        self._absent = self._absent or self.reader is reader
+        super().release(reader)
+
+    def can_resume(self, after: int) -> bool:
+        return after >= self._dropped and super().can_resume(after)

@@ -263,7 +263,7 @@ async def test_a_verifier_judges_its_issuer_like_a_server(
         return reply(200, json.dumps({"issuer": ISSUER, "jwks_uri": keys}).encode())
 
     keys, world.names["login.test"] = f"{INSIDE}/keys", [issuer_address]
-    monkeypatch.setattr(verifiers, "Http", partial(mcp.Http, tls=world.tls))
+    monkeypatch.setattr(verifiers, "HttpSettings", partial(mcp.Http, tls=world.tls))
     verify = mcp.JwtVerifier(ISSUER, SERVER, jwks_url=keys if is_given else None)
     async with answering(answer, world.server_tls) as world.port:
         with pytest.raises(ConnectionError):  # the reply holds no keys

@@ -9,10 +9,10 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from ... import jsontext
-from ...errors import AuthError, quote
+from ...errors import AuthError
 from ...protocol.data import JsonObject
 from ...session.optional import require
-from ..discovery import Authority, fetch, is_safe, words
+from ..discovery import Authority, check_named, fetch, words
 from .browser import Login
 
 _FORM = {"content-type": "application/x-www-form-urlencoded"}
@@ -44,7 +44,7 @@ def _methods(authority: Authority) -> list[str]:
 
 
 async def register(authority: Authority, name: str, redirect_uri: str) -> Registration:
-    issuer, url = authority.issuer, authority.metadata.get("registration_endpoint")
+    issuer, url = authority.name, authority.metadata.get("registration_endpoint")
     if url is None:
         raise AuthError(f"{issuer} registers no clients by itself: give a client id.")
     methods = _methods(authority)
@@ -57,32 +57,35 @@ async def register(authority: Authority, name: str, redirect_uri: str) -> Regist
         "token_endpoint_auth_method": "none" if "none" in methods else methods[0],
     }
     headers = {"content-type": "application/json"}
-    status, reply = await fetch(authority.server, url, headers, jsontext.write(request))
+    status, reply = await fetch(authority.source, url, headers, jsontext.write(request))
     if status >= 300 or not isinstance(reply.get("client_id"), str):
-        reason = reply.get("error_description") or reply.get("error") or status
-        raise AuthError(f"{issuer} did not register this client: {quote(reason)}.")
+        reason = authority.quote(
+            reply.get("error_description") or reply.get("error") or status
+        )
+        raise AuthError(f"{issuer} did not register this client: {reason}.")
     method = (request | reply)["token_endpoint_auth_method"]
     if method not in _METHODS:
-        raise AuthError(f"{issuer} wants the unknown method {quote(method)}.")
+        raise AuthError(f"{issuer} wants the unknown method {authority.quote(method)}.")
     secret = reply.get("client_secret")
-    return Registration(issuer, reply["client_id"], secret, method=method)
+    return Registration(authority.issuer, reply["client_id"], secret, method=method)
 
 
 async def authorize(
     authority: Authority, client: Registration, login: Login, scopes: list[str]
 ) -> JsonObject:
     """Have a person agree, and return the token."""
-    issuer, metadata = authority.issuer, authority.metadata
+    issuer, metadata = authority.name, authority.metadata
     if "S256" not in words(metadata.get("code_challenge_methods_supported")):
         raise AuthError(f"{issuer} does not declare PKCE with S256.")
-    if not is_safe(metadata.get("authorization_endpoint"), authority.server.url):
-        raise AuthError(f"The authorization endpoint of {issuer} is not https.")
-    # Alone, it would take the place of the issuer's default scopes.
+    page: Any = metadata.get("authorization_endpoint")
+    check_named(authority.source, page, "The authorization endpoint")
+    await authority.source.check_by_name(page)
+    # Asked for alone, offline_access would replace the issuer's default scopes.
     if scopes and "offline_access" in words(metadata.get("scopes_supported")):
         scopes = sorted({*scopes, "offline_access"})
     state, verifier = secrets.token_urlsafe(32), secrets.token_urlsafe(48)
     url = authlib("rfc6749.parameters").prepare_grant_uri(
-        metadata["authorization_endpoint"],
+        page,
         client.client_id,
         "code",
         login.redirect_uri,
@@ -96,11 +99,12 @@ async def authorize(
     query = urlsplit(await login.visit(url)).query
     reply = dict(parse_qsl(query, keep_blank_values=True))
     promised = metadata.get("authorization_response_iss_parameter_supported")
-    sender = reply.get("iss", None if promised else issuer)
-    if reply.get("state") != state or sender != issuer:
+    sender = reply.get("iss", None if promised else authority.issuer)
+    if reply.get("state") != state or sender != authority.issuer:
         raise AuthError(f"The answer to the login is not from {issuer}.")
     if "code" not in reply:
-        raise AuthError(f"{issuer} refused the login: {quote(reply.get('error'))}.")
+        reason = authority.quote(reply.get("error"))
+        raise AuthError(f"{issuer} refused the login: {reason}.")
     return await exchange(
         authority,
         client,
@@ -111,29 +115,43 @@ async def authorize(
     )
 
 
+def _with_proof(
+    authority: Authority, client: Registration, form: str
+) -> tuple[dict[str, str], str]:
+    """Return the headers and the body of a token request that proves who the client is."""
+    method: Any = (client.method or _methods(authority)[0]) if client.secret else "none"
+    if client.private_key:
+        # The audience is the issuer: a false issuer could name a true one's token endpoint.
+        method = authlib("rfc7523").PrivateKeyJWT(
+            authority.issuer, alg=client.algorithm, expires_in=60
+        )
+    proof = authlib("auth").ClientAuth(
+        client.client_id, client.private_key or client.secret, method
+    )
+    try:
+        _, headers, form = proof.prepare("POST", authority.issuer, dict(_FORM), form)
+        return headers, form
+    except Exception as error:  # its arguments may hold the secret or the key
+        kind = type(error).__name__
+    raise ValueError(f"The client's secret, key or algorithm cannot be used ({kind}).")
+
+
 async def exchange(
     authority: Authority, client: Registration, grant: str, **params: Any
 ) -> JsonObject:
     """Trade a grant for a token: its `access`, `refresh` and `renew_at`."""
-    issuer, url = authority.issuer, authority.metadata.get("token_endpoint")
-    method: Any = (client.method or _methods(authority)[0]) if client.secret else "none"
-    if client.private_key:
-        # For the issuer, as a false one could name a true one's token endpoint.
-        method = authlib("rfc7523").PrivateKeyJWT(
-            issuer, alg=client.algorithm, expires_in=60
-        )
+    issuer, url = authority.name, authority.metadata.get("token_endpoint")
     form = authlib("rfc6749.parameters").prepare_token_request(
         grant, resource=authority.resource, **params
     )
-    proof = authlib("auth").ClientAuth(
-        client.client_id, client.private_key or client.secret, method
-    )
-    _, headers, form = proof.prepare("POST", url, dict(_FORM), form)
-    status, reply = await fetch(authority.server, url, headers, form.encode())
+    headers, form = _with_proof(authority, client, form)
+    status, reply = await fetch(authority.source, url, headers, form.encode())
     access, kind = reply.get("access_token"), str(reply.get("token_type")).lower()
     if status != 200 or not isinstance(access, str):
         # Not its description, in which some issuers repeat the grant.
-        raise AuthError(f"{issuer} gave no token: {quote(reply.get('error', status))}.")
+        sent = client.secret, params.get("code"), params.get("refresh_token")
+        reason = authority.quote(reply.get("error", status), *sent)
+        raise AuthError(f"{issuer} gave no token: {reason}.")
     if kind != "bearer" or not re.fullmatch(r"[!-~]+", access):
         raise AuthError(f"What {issuer} gave is no bearer token.")
     life = reply.get("expires_in")

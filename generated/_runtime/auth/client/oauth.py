@@ -10,9 +10,10 @@ from dataclasses import asdict
 from typing import Any
 
 from ...errors import AuthError
-from ...http.endpoint import Http
+from ...http.endpoint import HttpSettings, challenger
 from ...protocol.data import JsonObject
 from ..discovery import Authority, discover, is_safe, parse_challenge, words
+from ..network import PrivateAddress, Site
 from .browser import BrowserLogin, Login
 from .grants import Registration, authlib, authorize, exchange, register
 from .storage import TokenStore
@@ -40,13 +41,15 @@ class OAuth:
         store: TokenStore | None = None,
         proxy: str | None = None,
         tls: ssl.SSLContext | None = None,
+        allow_private: bool = False,
     ) -> None:
         if not is_safe(url):
             raise ValueError("OAuth needs a server on https or loopback.")
         if isinstance(scopes, str):
             raise TypeError("scopes is a list.")
         authlib("auth")  # if it is missing, say so before a person is troubled
-        self.url, self._server = url, Http(url, proxy=proxy, tls=tls)
+        self.url, self._server = url, HttpSettings(url, proxy=proxy, tls=tls)
+        self._allow_private = allow_private
         self._registration, self._metadata_url = registration, metadata_url
         self._name, self._scopes = name, set(scopes)
         self._login = login or BrowserLogin()
@@ -64,7 +67,7 @@ class OAuth:
         due = self._token and self._token["renew_at"] < time.time()
         if due and self._authority and not self._turn().locked():
             async with self._turn():
-                with suppress(ConnectionError):  # the old one may yet do
+                with suppress(ConnectionError):  # the old token may still be accepted
                     await self._renew(self._authority)
         return self._headers()
 
@@ -77,7 +80,7 @@ class OAuth:
             return False
         async with self._turn():
             if self._failure and self._failure is not earlier:
-                raise self._failure  # those who waited for a login share its end
+                raise self._failure  # calls that waited for a login share its failure
             if not self._headers().items() <= sent.items():
                 return True  # another request has got a new token
             try:
@@ -91,7 +94,7 @@ class OAuth:
         return {"authorization": f"Bearer {access}"} if access else {}
 
     def _turn(self) -> asyncio.Lock:
-        """A lock serves one loop, but each BlockingClient brings its own."""
+        """Return the lock of the running loop: each BlockingClient has a loop of its own."""
         if self._loop is not (loop := asyncio.get_running_loop()):
             self._loop, self._lock = loop, asyncio.Lock()
         return self._lock
@@ -100,7 +103,8 @@ class OAuth:
         self, stated: dict[str, str], lacking: bool, attempt: int
     ) -> bool:
         known = self._registration.issuer if self._registration else None
-        authority = await discover(self._server, stated.get("resource_metadata"), known)
+        server = Site(self._server, self._allow_private, challenger.get())
+        authority = await discover(server, stated.get("resource_metadata"), known)
         if not self._authority or self._key(self._authority) != self._key(authority):
             self._token, self._origin, self._asked = {}, "store", set()
         self._authority = authority
@@ -136,6 +140,8 @@ class OAuth:
             token = await exchange(
                 authority, client, "refresh_token", refresh_token=kept["refresh"]
             )
+        except PrivateAddress:  # the issuer was not asked, so the token is still good
+            raise
         except AuthError:  # the issuer may have forgotten the client too
             if self._kept(authority) == kept:
                 self._store[self._key(authority)] = {"scopes": kept["scopes"]}

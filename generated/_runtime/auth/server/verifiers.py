@@ -7,11 +7,14 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeAlias
 
-from ...http.endpoint import Http
+from ...errors import ConnectionClosed
+from ...http.endpoint import HttpSettings
+from ...http.screening import shown
 from ...server.caller import Caller
 from ...session.logs import log
 from ...session.optional import require
 from ..discovery import fetch, is_safe, issuer_metadata, words
+from ..network import Site
 
 Verifier: TypeAlias = Callable[[str], Awaitable[Caller | None]]
 """Returns None unless the token is valid now, and for this very server."""
@@ -98,10 +101,15 @@ class JwtVerifier:
         return self._keys
 
     async def _fetch(self) -> None:
-        source, url = Http(self.issuer), self._jwks_url
+        url = self._jwks_url
+        source = Site(HttpSettings(url or self.issuer))
         try:
-            url = url or (await issuer_metadata(source, self.issuer))["jwks_uri"]
+            url = url or (await issuer_metadata(source, self.issuer)).get("jwks_uri")
             self._keys = self._jwk.KeySet.import_key_set((await fetch(source, url))[1])
             self._fetched = time.monotonic()
         except Exception as error:
-            log.warning("Cannot get the keys of %s: %r", self.issuer, error)
+            is_ours = isinstance(
+                error, ConnectionClosed
+            )  # a library's may quote anything
+            reason = error if is_ours else f"no valid key set ({type(error).__name__})"
+            log.warning("Cannot get the keys of %s: %s", shown(self.issuer), reason)

@@ -3,11 +3,18 @@
 
 from collections.abc import Iterable, MutableMapping
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from ... import jsontext
-from ...errors import HEADER_MISMATCH, INTERNAL_ERROR, INVALID_REQUEST, ProtocolError
-from ...session.limits import Limits
+from ...errors import (
+    HEADER_MISMATCH,
+    INTERNAL_ERROR,
+    INVALID_REQUEST,
+    McpError,
+    ProtocolError,
+)
+from ...server.caller import Access
+from ...session.limits import Limits, check_batch_size, too_large
 from ..headers import EVENTS, JSON
 from .streams import Headers, Receive, Send
 
@@ -16,7 +23,7 @@ Scope: TypeAlias = MutableMapping[str, Any]
 _LOOPBACK = frozenset({"localhost", "127.0.0.1", "[::1]"})
 
 
-class Refusal(Exception):
+class Refusal(McpError):
     """An HTTP request that gets an error status."""
 
     def __init__(
@@ -29,18 +36,23 @@ class Refusal(Exception):
         self.status, self.error, self.headers = status, error, headers
 
 
-class Request:
-    __slots__ = ("caller", "headers", "receive", "scope", "send")
+class HttpAccess(Access, Protocol):
+    def permit(self, data: Any, opens_stream: bool = False) -> None:
+        """Raise Refusal unless the caller may send this message or batch."""
+
+
+class HttpRequest:
+    __slots__ = ("access", "headers", "receive", "scope", "send")
 
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self.scope, self.receive, self.send = scope, receive, send
-        self.caller: str | None = None
+        self.access: HttpAccess | None = None
         self.headers = {
             name.decode("latin-1"): value.decode("latin-1")
             for name, value in scope["headers"]
         }
         if len(self.headers) < len(scope["headers"]):
-            # A proxy and this server could each believe another of the two.
+            # A proxy might act on one of the two values, and this server on the other.
             names = [name for name, _ in scope["headers"] if name.startswith(b"mcp-")]
             if len(set(names)) < len(names):
                 text = "An Mcp header is repeated."
@@ -57,7 +69,7 @@ class Request:
             raise Refusal(415, f"Content-Type must be {JSON}.")
         stated = self.headers.get("content-length", "")
         if stated.isdecimal() and int(stated[:20]) > limits.message_bytes:
-            raise Refusal(413, limits.too_large)
+            raise Refusal(413, too_large(limits))
         parts, size, more = [], 0, True
         while more:
             event = await self.receive()
@@ -66,12 +78,25 @@ class Request:
             parts.append(event.get("body", b""))
             size += len(parts[-1])
             if size > limits.message_bytes:
-                raise Refusal(413, limits.too_large)
+                raise Refusal(413, too_large(limits))
             more = event.get("more_body", False)
         try:
-            return jsontext.parse(b"".join(parts))
+            data = jsontext.parse(b"".join(parts))
+            check_batch_size(data, limits)
         except ProtocolError as error:
             raise Refusal(400, error) from None
+        return data
+
+
+class Gate(Protocol):
+    """Decides who may use an endpoint."""
+
+    def _metadata_for(self, request: HttpRequest) -> bytes | None:
+        """Return the JSON for a request that asks how to get in, or else None."""
+
+    async def _admit(self, request: HttpRequest) -> HttpAccess:
+        """Return what the request's credentials allow, or raise Refusal."""
+        ...
 
 
 class Origins:
@@ -83,7 +108,7 @@ class Origins:
         self._hosts = _LOOPBACK | {_host_name(host) for host in hosts}
         self._origins = {origin.lower().rstrip("/") for origin in origins}
 
-    def check(self, request: Request) -> None:
+    def check(self, request: HttpRequest) -> None:
         host = _host_name(request.headers.get("host", ""))
         if host not in self._hosts and "*" not in self._hosts:
             raise Refusal(403, "This Host is not among the server's allowed_hosts.")

@@ -1,0 +1,160 @@
+"""The parts that a package may hold besides its models, and what each brings."""
+
+import ast
+from collections.abc import Collection, Iterator
+from importlib.util import resolve_name
+from typing import NamedTuple
+
+from . import bundled
+
+PARTS = ("negotiation", "client", "server", "http", "auth", "tasks", "relay")
+
+_ROLES = {"client", "server"}
+_NEEDS = {"auth": {"http"}, "relay": {"client", "server", "tasks"}}
+
+
+class Module(NamedTuple):
+    """A module that a package imports from outside its runtime."""
+
+    path: str
+    needs: str
+    """The parts that bring it, all together. `role` is either of the two."""
+    exports: str = ""
+    """Its names at the package's top level."""
+    libraries: str = ""
+    """What it needs besides pydantic."""
+
+
+_MODULES = (
+    Module("_runtime.catalog", ""),
+    Module("_runtime.codec", ""),
+    Module("_runtime.errors", "", "McpError ProtocolError"),
+    Module("_runtime.fields", "", "MISSING"),
+    Module("_runtime.model", "", "Model"),
+    Module("_negotiation", "negotiation", "ClientNegotiation ServerNegotiation"),
+    Module("_translation", "negotiation", "translate"),
+    Module("_runtime.errors", "negotiation", "NegotiationError TranslationError"),
+    Module(
+        "_runtime.protocol.helpers",
+        "negotiation",
+        "is_reserved_meta_key is_valid_meta_key safe_icon",
+    ),
+    Module("_runtime.protocol.negotiation", "negotiation", "Agreement"),
+    Module("_runtime.protocol.plans", "negotiation", "Loss"),
+    Module("_runtime.protocol.translation", "negotiation", "Translation"),
+    Module(
+        "_runtime.errors",
+        "role",
+        "AuthError ConnectionClosed HttpError InvalidReply NotNegotiated RemoteError",
+    ),
+    Module("_runtime.session.hooks", "role", "Exchange Hook"),
+    Module("_runtime.session.limits", "role", "Limits"),
+    Module("_client", "client", "BlockingClient Client"),
+    Module("_runtime.client.extensions", "client"),
+    Module("_runtime.client.stdio", "client", "Command"),
+    Module("_server", "server", "Server"),
+    Module("_runtime.protocol.input_required", "server", "InputRequired Question"),
+    Module("_runtime.server.caller", "server", "Caller"),
+    Module("_runtime.server.context", "server", "Context"),
+    Module("_runtime.server.extensions", "server"),
+    Module("_runtime.server.tools", "server", "ToolError"),
+    Module("_runtime.http.client.transport", "client http", "Http", "aiohttp"),
+    Module("_runtime.http.endpoint", "client http", "Auth"),
+    Module("_runtime.http.server.app", "server http", "HttpApp", "uvicorn"),
+    Module("_runtime.auth.client.browser", "client auth", "BrowserLogin Login"),
+    Module("_runtime.auth.client.grants", "client auth", "Registration"),
+    Module(
+        "_runtime.auth.client.oauth",
+        "client auth",
+        "ClientCredentials OAuth",
+        "authlib",
+    ),
+    Module("_runtime.auth.client.storage", "client auth", "TokenFolder TokenStore"),
+    Module("_runtime.auth.server.guard", "server auth", "Guard"),
+    Module(
+        "_runtime.auth.server.verifiers",
+        "server auth",
+        "JwtVerifier SharedSecret",
+        "aiohttp joserfc",
+    ),
+    Module("_runtime.tasks.client", "client tasks", "TaskState"),
+    Module("_runtime.tasks.handles", "client tasks", "BlockingTaskHandle TaskHandle"),
+    Module("_runtime.tasks.server", "server tasks", "Tasks"),
+    Module("_runtime.tasks.store", "server tasks", "MemoryTaskStore TaskStore"),
+    Module("_relay", "relay", "Relay"),
+    Module("_runtime.relay.relay", "relay"),
+)
+
+TOP_LEVEL_NAMES = frozenset(n for module in _MODULES for n in module.exports.split())
+
+
+def with_their_needs(only: Collection[str]) -> frozenset[str]:
+    """Return these parts and all that they need.
+
+    `http`, `auth` and `tasks` have a half for each role, and take both if none is named.
+    """
+    parts = {"negotiation", *only}.union(*(_NEEDS.get(part, ()) for part in only))
+    if len(parts) > 1 and not parts & _ROLES:
+        parts |= _ROLES
+    return frozenset(parts)
+
+
+def _lacking(module: Module, parts: Collection[str]) -> list[str]:
+    held = {*parts, *["role"] * bool(_ROLES & {*parts})}
+    return [part for part in module.needs.split() if part not in held]
+
+
+def modules_of(parts: Collection[str]) -> list[Module]:
+    return [module for module in _MODULES if not _lacking(module, parts)]
+
+
+def exports_of(parts: Collection[str]) -> dict[str, str]:
+    """Return the top-level names of a package, by the module that defines them."""
+    names: dict[str, list[str]] = {}
+    for module in modules_of(parts):
+        names.setdefault(module.path, []).extend(module.exports.split())
+    return {
+        path: " ".join(sorted(names[path])) for path in sorted(names) if names[path]
+    }
+
+
+def left_out_of(parts: Collection[str]) -> dict[str, str]:
+    """Return the top-level names that a package lacks, by the flag that would add them."""
+    names: dict[str, list[str]] = {}
+    for module in _MODULES:
+        if lacking := _lacking(module, parts):
+            flag = f"--only {' '.join(lacking)}"
+            flag = flag.replace("role", "client or --only server")
+            names.setdefault(flag, []).extend(module.exports.split())
+    if "tasks" not in parts:
+        names.setdefault("--only tasks", []).append("tasks")  # the extension
+    return {
+        flag: " ".join(sorted(names[flag])) for flag in sorted(names) if names[flag]
+    }
+
+
+def runtime_files(parts: Collection[str]) -> list[str]:
+    """List the files of `runtime/` that these parts import, directly or not."""
+    every = bundled.paths("runtime", "**/*.py")
+    if {*parts} == {*PARTS}:
+        return every
+    paths = {
+        path.removesuffix(".py").removesuffix("/__init__").replace("/", "."): path
+        for path in every
+    }
+    reached: set[str] = set()
+    pending = [module.path.removeprefix("_") for module in modules_of(parts)]
+    while pending:
+        if (name := pending.pop()) in paths and name not in reached:
+            reached.add(name)
+            pending += [name.rpartition(".")[0], *_imports(paths[name])]
+    return sorted(paths[name] for name in reached)
+
+
+def _imports(path: str) -> Iterator[str]:
+    """Yield each name that a file imports relatively, as if it were a module."""
+    package = path.rpartition("/")[0].replace("/", ".")
+    for node in ast.walk(ast.parse(bundled.text(path))):
+        if isinstance(node, ast.ImportFrom) and node.level:
+            source = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (source, *(f"{source}.{alias.name}" for alias in node.names))

@@ -1,0 +1,135 @@
+"""Opens a client's session: reaches the server, negotiates, and chooses the era."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from operator import itemgetter
+
+from ..errors import ConnectionClosed, ProtocolError
+from ..protocol.data import JsonObject
+from ..protocol.names import DISCOVER
+from ..protocol.negotiation import Agreement, ClientNegotiation
+from ..session.connection import Connection
+from ..session.limits import FOREVER
+from ..session.transport import Reachable
+from .handshake import HandshakeEra
+from .session import ClientSession, Owner
+from .stateless import StatelessEra
+
+
+class _Negotiation(ClientNegotiation):
+    """Has the session's owner describe itself for each revision."""
+
+    def __init__(self, session: ClientSession, revisions: list[str]) -> None:
+        self._catalog, self._owner = session.catalog, session.owner
+        super().__init__({}, revisions=revisions, ids=session.connection.ids)
+
+    def _describe(self, revision: str) -> tuple[JsonObject, JsonObject]:
+        return self._owner.describe(revision)
+
+
+async def connect(
+    owner: Owner,
+    target: Reachable,
+    probe_timeout: float | None,
+    prepare: Callable[[ClientSession], None],
+) -> ClientSession:
+    """Open a session. `prepare` sees it before the first message. No timeout, no probe."""
+    session = ClientSession(owner, target._transport())
+    prepare(session)
+    handshakes, stateless = owner.catalog.eras(owner.revisions)
+    can_fall_back = bool(probe_timeout is not None and handshakes and stateless)
+    try:
+        await _open(session, probe_timeout, can_fall_back)
+    except BaseException as error:
+        await session.close()
+        # Some old servers die of the probe, and get a second start without one.
+        died = session.transport.is_new_process and isinstance(error, ConnectionClosed)
+        if died and can_fall_back:
+            return await connect(owner, target, None, prepare)
+        raise
+    return session
+
+
+async def _open(
+    session: ClientSession, probe_timeout: float | None, can_fall_back: bool
+) -> None:
+    transport, connection = session.transport, session.connection
+    session.era = handshake = HandshakeEra(session)
+    transport.reinitialize = partial(_reinitialize, session)
+    transport.restore = handshake.restore
+    transport.header_arguments = session.tools.header_arguments
+    await transport.open(connection)
+    connection.channel = transport.channel
+
+    negotiation = _Negotiation(session, session.owner.revisions)
+    outgoing = negotiation.start(probe=probe_timeout is not None)
+    wait = connection.limits.timeout
+    # On HTTP even an old server answers the probe, so silence shows nothing there.
+    is_probe = can_fall_back and outgoing[0]["method"] == DISCOVER
+    if is_probe and probe_timeout is not None and not transport.has_request_streams:
+        wait = probe_timeout
+    agreement, outgoing = await _negotiate(connection, negotiation, outgoing, wait)
+
+    session.agreement, session.revision = agreement, agreement.revision
+    session.meta = negotiation.meta(session.revision)
+    if session.stateless:
+        session.era = StatelessEra(session)
+    transport.negotiated(session.revision, stateless=session.stateless)
+    for notification in outgoing:
+        await connection.notify(notification)
+    session.opened.set()
+
+
+async def _reinitialize(session: ClientSession) -> None:
+    negotiation = _Negotiation(session, [session.revision])
+    [request] = negotiation.start()
+    response = await _response_to(session.connection, request, None)
+    for notification in negotiation.receive(response):
+        await session.connection.notify(notification)
+    session.agreement = negotiation.agreement or session.agreement
+
+
+async def _negotiate(
+    connection: Connection,
+    negotiation: ClientNegotiation,
+    outgoing: list[JsonObject],
+    first_wait: float,
+) -> tuple[Agreement, list[JsonObject]]:
+    """Send `outgoing` and all that follows from it. Return what is yet to be sent."""
+    waiting: set[asyncio.Future[JsonObject]] = set()
+    wait = first_wait
+    # The opening requests must not be cancelled, and an old server may die of it.
+    cancels = connection.sends_cancellations
+    connection.sends_cancellations = False
+    try:
+        while negotiation.agreement is None:
+            for request in outgoing:
+                response = _response_to(connection, request, FOREVER)
+                waiting.add(asyncio.ensure_future(response))
+            done = await connection.pending.first_of(waiting, wait)
+            waiting -= done
+            if failures := list(filter(None, [task.exception() for task in done])):
+                raise failures[0]
+            replies = sorted((task.result() for task in done), key=itemgetter("id"))
+            if replies:
+                outgoing = [m for reply in replies for m in negotiation.receive(reply)]
+            else:
+                outgoing = negotiation.timeout()
+            wait = connection.limits.timeout
+    finally:
+        for task in waiting:
+            task.cancel()
+        await asyncio.gather(*waiting, return_exceptions=True)
+        connection.sends_cancellations = cancels
+    return negotiation.agreement, outgoing
+
+
+async def _response_to(
+    connection: Connection, request: JsonObject, timeout: float | None
+) -> JsonObject:
+    try:
+        result = await connection.request(request, timeout)
+    except ProtocolError as error:
+        return error.response() | {"id": request["id"]}
+    return {"jsonrpc": "2.0", "id": request["id"], "result": result}

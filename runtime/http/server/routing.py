@@ -1,0 +1,203 @@
+"""Sends each HTTP request to the transport of its revision."""
+
+import asyncio
+from collections import deque
+from typing import Any
+from urllib.parse import parse_qs, quote
+
+from ... import jsontext
+from ...envelope import readable_id
+from ...errors import ProtocolError
+from ...protocol.data import JsonObject, dig
+from ...protocol.names import INITIALIZE, PROTOCOL_VERSION
+from ...server.service import Service
+from ...server.session import ServerSession
+from ...session.channel import NullChannel
+from ..headers import LAST_EVENT, SESSION, VERSION, check_headers
+from .replies import STATUS, reply_stateless, resume, serve_in_session
+from .requests import Gate, HttpRequest, Origins, Refusal, Scope
+from .sessions import HttpSession, Sessions
+from .streams import Receive, Send, Stream, reply
+
+
+class Router:
+    def __init__(
+        self,
+        service: Service,
+        path: str | None,
+        gate: Gate | None,
+        origins: Origins,
+        sessions: Sessions,
+    ) -> None:
+        self._service, self._gate = service, gate
+        self._path = path and path.rstrip("/")
+        self._origins, self._sessions = origins, sessions
+        self._handshakes, self._stateless = service.catalog.eras(service.revisions)
+        self._serving_stateless: set[ServerSession] = set()
+        self._spare: deque[ServerSession] = deque(maxlen=64)
+        """Stateless sessions that hold nothing. A new one costs a third of a call."""
+
+    async def close(self, grace: float) -> None:
+        """End every session and subscription, and give open requests `grace` seconds."""
+        reason = "The server is stopping."
+        stateless = [core.close(reason, grace) for core in self._serving_stateless]
+        await asyncio.gather(self._sessions.close(grace), *stateless)
+        self._spare.clear()  # they belong to this event loop
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            request = HttpRequest(scope, receive, send)
+            self._origins.check(request)
+            if self._gate and (metadata := self._gate._metadata_for(request)):
+                return await reply(send, 200, metadata)
+            if self._path is not None and scope["path"].rstrip("/") != self._path:
+                raise Refusal(404, f"The endpoint is {self._path or '/'}.")
+            if self._gate:
+                request.access = await self._gate._admit(request)
+            await (self._post if scope["method"] == "POST" else self._other)(request)
+        except Refusal as refusal:
+            body = jsontext.write(refusal.error.response())
+            await reply(send, refusal.status, body, refusal.headers)
+
+    async def _other(self, request: HttpRequest) -> None:
+        verb, headers = request.scope["method"], request.headers
+        if request.access:
+            request.access.permit(None, opens_stream=verb == "GET")
+        if (
+            verb not in ("GET", "DELETE")
+            or not self._handshakes
+            or headers.get(VERSION) in self._stateless
+        ):
+            raise Refusal(405, f"{verb} is not used here.", [(b"allow", b"POST")])
+        if verb == "DELETE":
+            self._sessions.remove(self._session(request, headers.get(SESSION)))
+            return await reply(request.send, 200)
+        request.check_accept()
+        if SESSION not in headers and VERSION not in headers:
+            return await self._open_legacy(request)
+        await self._listen(request, self._session(request, headers.get(SESSION)))
+
+    async def _post(self, request: HttpRequest) -> None:
+        headers = request.headers
+        data = await request.json(self._service.limits)
+        if request.access:
+            request.access.permit(data)
+        query = request.scope["query_string"]
+        if query and (ids := parse_qs(query.decode("latin-1")).get("mcp_session")):
+            self._session(request, ids[0], legacy=True).core.connection.receive(data)
+            return await reply(request.send, 202)
+        request.check_accept()  # only now, as a POST of HTTP+SSE gets no events
+        version = dig(data, "params", "_meta", PROTOCOL_VERSION)
+        if self._stateless and (
+            not self._handshakes
+            or headers.get(VERSION) in self._stateless
+            or (isinstance(version, str) and version not in self._handshakes)
+        ):
+            return await self._serve_stateless(request, data, version)
+        if dig(data, "method") != INITIALIZE or SESSION in headers:
+            session = self._session(request, headers.get(SESSION))
+            return await serve_in_session(request, data, session, [])
+        session = self._new_session(request)
+        try:
+            naming = [(SESSION.encode(), session.id.encode())]
+            await serve_in_session(request, data, session, naming)
+        finally:
+            if session.core.negotiation.revision is None:
+                self._sessions.remove(session)
+
+    # The stateless revisions
+
+    async def _serve_stateless(
+        self, request: HttpRequest, data: Any, version: Any
+    ) -> None:
+        """Serve one request in a session of its own. The end of its stream cancels it."""
+        if len(self._serving_stateless) >= self._service.limits.in_flight:
+            raise Refusal(503, "Too many requests are in flight.")
+        if isinstance(data, dict) and "id" in data and "method" in data:
+            try:
+                self._check_stateless(request, data, version)
+            except ProtocolError as error:
+                error.id = readable_id(data)
+                raise Refusal(STATUS[error.code], error) from None
+        access, stream = request.access, Stream()
+        core = self._spare.pop() if self._spare else None
+        if core is None or not core.belongs_to(access):
+            core = ServerSession(self._service, NullChannel(), access, is_lasting=False)
+        core.access = access
+        self._serving_stateless.add(core)
+        try:
+            core.connection.receive(data, stream)
+            await reply_stateless(request, stream)
+        finally:
+            self._serving_stateless.remove(core)
+            if not stream.ended or core.connection.on_end:
+                await core.close("The client has left.", 0)
+            elif stream.sole_response and not (
+                core.connection.closed or core.negotiation.revision
+            ):
+                self._spare.append(core)
+
+    def _check_stateless(
+        self, request: HttpRequest, data: JsonObject, version: Any
+    ) -> None:
+        method, stated = data["method"], request.headers.get(VERSION)
+        if version is None and stated not in self._stateless:
+            return  # an older client, whom negotiation will tell which revisions we have
+        check_headers(request.headers, data, self._service.header_arguments)
+        catalog = self._service.catalog
+        if (
+            stated in self._stateless
+            and isinstance(method, str)
+            and catalog.is_core(method, stated)
+        ):
+            catalog.codec(stated).row(method, "client")
+
+    # The handshake revisions
+
+    def _session(
+        self, request: HttpRequest, id: str | None, legacy: bool = False
+    ) -> HttpSession:
+        if id is None:
+            text = f"The header {SESSION} is missing: send {INITIALIZE} first."
+            raise Refusal(400, text)
+        stated = request.headers.get(VERSION)
+        if stated is not None and stated not in self._handshakes:
+            text = f"The header {VERSION} names no revision of this session."
+            raise Refusal(400, text)
+        session = self._sessions.find(id, request.access)
+        if session is None or session.legacy != legacy:
+            raise Refusal(404, "There is no such session.")
+        return session
+
+    def _new_session(self, request: HttpRequest, legacy: bool = False) -> HttpSession:
+        session = HttpSession(self._service, request.access, legacy=legacy)
+        if not self._sessions.add(session):
+            raise Refusal(503, "Every session is in use.")
+        return session
+
+    async def _listen(self, request: HttpRequest, session: HttpSession) -> None:
+        stream: Stream | None = session.standing
+        after = session.standing.sent
+        if last := request.headers.get(LAST_EVENT):
+            name, _, number = last.partition("-")
+            after = int(number[:18]) if number.isdecimal() else -1
+            stream = session.streams.get(name)
+        if stream is None or (last and not stream.can_resume(after)):
+            raise Refusal(410, "That stream can no longer be resumed.")
+        await resume(request, session, stream, after)
+
+    async def _open_legacy(self, request: HttpRequest) -> None:
+        """Serve HTTP+SSE, where the session lasts as long as its one stream."""
+        session = self._new_session(request, legacy=True)
+        root, path = request.scope.get("root_path", ""), request.scope["path"]
+        here = quote(path if path.startswith(root) else root + path)
+        opening = f"event: endpoint\ndata: {here}?mcp_session={session.id}\n\n"
+        # Its client cannot open the stream again, so a newer token on a POST renews it.
+        until = session.token_expired if request.access else None
+        try:
+            with session.standing.read_by(request.receive, until) as reader:
+                await session.standing.play(
+                    request.send, reader, 0, [], opening.encode()
+                )
+        finally:
+            self._sessions.remove(session)

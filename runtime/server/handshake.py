@@ -1,0 +1,109 @@
+"""Requests in the revisions that open with `initialize`, where the session holds state."""
+
+from typing import Any
+
+from .. import jsontext
+from ..errors import INTERNAL_ERROR, InvalidReply, ProtocolError, RemoteError, quote
+from ..jsontext import Pieces
+from ..protocol.data import JsonObject
+from ..protocol.input_required import InputRequired
+from ..protocol.names import CLIENT_CAPABILITIES, CLIENT_INFO
+from ..protocol.notifications import LogLevel
+from ..session.background import all_of
+from .client_input import enter_round, message_for, next_round
+from .request import Request
+from .service import Service
+
+
+class HandshakeRequest(Request):
+    stateless = False
+    service: Service
+
+    async def respond(self) -> Pieces:
+        if self.service.is_per_client:
+            self.service = await self.service.for_client(self)
+        try:
+            while True:
+                try:
+                    return self.write(await self.service.respond(self))
+                except InputRequired as asking:
+                    await self._ask(asking)
+        finally:
+            self.is_answered = True
+
+    async def _ask(self, asking: InputRequired) -> None:
+        """Send a round's questions as requests, and enter the next round."""
+        round = next_round(self, asking)
+        messages = {key: message_for(self, q) for key, q in asking.questions.items()}
+        patience = self.session.connection.limits.longest_wait
+        try:
+            round.answers |= await all_of(
+                {key: self.request_client(m, patience) for key, m in messages.items()}
+            )
+        except (RemoteError, InvalidReply, TimeoutError, ConnectionError) as error:
+            text = f"The client gave no input: {quote(str(error))}"
+            raise ProtocolError(INTERNAL_ERROR, text) from None
+        enter_round(self, round)
+
+    async def request_client(self, message: JsonObject, timeout: float | None) -> Any:
+        return await self.session.connection.request(
+            message, timeout, channel=self.channel
+        )
+
+    def hang_up(self, retry: float) -> None:
+        self.channel.hang_up(retry)
+
+    @property
+    def client_capabilities(self) -> JsonObject:
+        agreement = self.session.negotiation.agreement
+        return agreement.capabilities if agreement else {}
+
+    @property
+    def client_info(self) -> JsonObject | None:
+        agreement = self.session.negotiation.agreement
+        return agreement.info if agreement else None
+
+    @property
+    def log_level(self) -> LogLevel:
+        return self.session.log_level
+
+    def session_meta(self, revision: str) -> JsonObject | None:
+        session = self.session
+        if revision not in session.metas:
+            agreement = session.negotiation.agreement
+            if agreement is None or session.catalog.handshakes[revision]:
+                return None
+
+            def fitted(name: str, data: Any) -> Any:
+                translate = session.translator.translator.model
+                return translate(name, data, source=self.revision, target=revision)
+
+            session.metas[revision] = jsontext.write(
+                {
+                    CLIENT_CAPABILITIES: fitted(
+                        "ClientCapabilities", agreement.capabilities
+                    ),
+                    CLIENT_INFO: fitted("Implementation", agreement.info),
+                }
+            )
+        # It is parsed for each call, so that no handler can change it for the next.
+        meta: JsonObject = jsontext.parse(session.metas[revision])
+        return meta
+
+
+class InitializeRequest(HandshakeRequest):
+    def read(self) -> None:
+        """Agree on a revision, again if a hook has had the chance to edit the request."""
+        self.session.negotiation.reset()
+        self.revision = self.session.negotiation.admit(self.message)
+        self.method = self.message["method"]
+
+    async def respond(self) -> Pieces:
+        description = (await self.service.for_client(self)).describe(self.revision)
+        result = self.session.negotiation.result
+        return self.write(
+            result(self.method, self.revision, *description), self.revision
+        )
+
+    def refused(self) -> None:
+        self.session.negotiation.reset()

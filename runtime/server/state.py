@@ -1,0 +1,66 @@
+"""What a server holds for one client."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+
+from ..catalog import Catalog
+from ..protocol.data import JsonObject
+from ..protocol.input_required import StateSigner
+from ..protocol.negotiation import ServerNegotiation
+from ..protocol.notifications import LogLevel
+from ..protocol.peer_translation import PeerTranslator
+from ..session.connection import Connection
+from .caller import Access
+
+
+class SessionNegotiation(ServerNegotiation):
+    """Agrees on a revision at once, and leaves the server's description for later."""
+
+    def __init__(self, catalog: Catalog, revisions: Iterable[str]) -> None:
+        self._catalog = catalog
+        super().__init__({}, revisions=revisions)
+
+    admit = ServerNegotiation._admit
+    result = ServerNegotiation._result
+
+    @property
+    def revision(self) -> str | None:
+        """The revision that `initialize` agreed on, once it has."""
+        return self._agreed
+
+    def reset(self) -> None:
+        self._agreed = None
+
+
+class SessionState:
+    """The part of a session that its requests and its service use."""
+
+    catalog: Catalog
+    connection: Connection
+    translator: PeerTranslator
+    negotiation: SessionNegotiation
+    signer: StateSigner
+
+    def __init__(self, access: Access | None, is_lasting: bool) -> None:
+        self.loop = asyncio.get_running_loop()
+        self.caller_id = access.caller.id if access else None
+        self.access = access
+        """That of the latest request, as each may bring another of its caller's tokens."""
+        self.is_lasting = is_lasting
+        """Whether it is one client's, and not just one stateless HTTP request's."""
+        self.log_level: LogLevel = "debug"
+        self.metas: dict[str, bytes] = {}
+        """What `initialize` said of the client, as the `_meta` of each stateless revision."""
+        self.detached_calls = 0
+        """How many of its calls go on although their requests have been answered."""
+        self.end: Callable[[], object] = lambda: None
+        """Asks the transport to close the session."""
+        self.idle_since: Callable[[], float | None] = lambda: None
+        """Asks the transport since when, by `time.monotonic`, the session is unused."""
+
+    def belongs_to(self, access: Access | None) -> bool:
+        return self.caller_id == (access.caller.id if access else None)
+
+
+Description = tuple[JsonObject, JsonObject, str | None]
+"""A server's identity, capabilities and instructions."""

@@ -1,0 +1,37 @@
+"""Results that differ from call to call in a few values at most."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from .. import jsontext
+from ..protocol.data import JsonObject
+from .request import Request, Written
+
+
+class Template:
+    """Takes `Request.write` once for each revision, and from then on fills in the text."""
+
+    def __init__(
+        self, result_for: Callable[[Request], JsonObject], *placeholders: Any
+    ) -> None:
+        """A placeholder is a value in the result that translation passes on as it is."""
+        self._result_for = result_for
+        self._placeholders = [jsontext.write(value) for value in placeholders]
+        self._parts: dict[str, list[bytes | int]] = {}
+        """For each revision: its fixed text, and the indexes of the placeholders."""
+
+    def fill(self, request: Request, *values: bytes) -> Written:
+        """Return the result with this JSON text in the place of each placeholder."""
+        parts = self._parts.get(request.revision) or self._prepare(request)
+        return Written([values[p] if type(p) is int else p for p in parts])  # type: ignore[misc]
+
+    def _prepare(self, request: Request) -> list[bytes | int]:
+        marks = self._placeholders
+        text = b"".join(request.write(self._result_for(request)))
+        pattern = b"(%b)" % b"|".join(map(re.escape, marks))
+        parts = re.split(pattern, text) if marks else [text]
+        self._parts[request.revision] = indexed = [
+            marks.index(part) if part in marks else part for part in parts
+        ]
+        return indexed

@@ -1,0 +1,147 @@
+"""What a tool returns arrives whole, or the call fails."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, NotRequired
+
+import jsonschema
+import pytest
+from pydantic import BaseModel, Field, model_serializer
+from typing_extensions import TypedDict
+
+from mcpgen import generated as mcp
+
+from ...support import spec
+
+NAN, IMAGE = float("nan"), mcp.ImageContent(data="AA==", mime_type="image/png")
+UNHINTED = object()
+
+
+class Loose(BaseModel):
+    facts: dict[str, Any]
+
+
+class Mean(BaseModel):
+    value: float | None
+
+
+@dataclass
+class Box:
+    content: Any
+
+
+def server_with(hint, value):
+    server = mcp.Server("s")
+
+    def give():
+        return value
+
+    if hint is not UNHINTED:
+        give.__annotations__["return"] = hint
+    server.tool(give)
+    return server
+
+
+@pytest.mark.parametrize(
+    ("hint", "value"),
+    [
+        (float, NAN),
+        (dict[str, Any], {"a": [{"b": float("inf")}]}),
+        (list[Any], [None, (NAN,)]),
+        (Loose, Loose(facts={"a": NAN})),
+        (Mean, Mean(value=NAN)),
+        (Box, Box(-float("inf"))),
+        (dict[str, Any], {"a": Mean(value=NAN)}),
+        (UNHINTED, {"a": NAN}),
+        (UNHINTED, [NAN]),
+        (UNHINTED, Loose(facts={"a": NAN})),
+        (UNHINTED, [IMAGE, {"a": NAN}]),
+    ],
+)
+async def test_a_number_that_json_lacks_fails_the_call(hint, value, caplog):
+    async with mcp.Client(server_with(hint, value)) as client:
+        with pytest.raises(mcp.RemoteError, match="Internal error"):
+            await client.call_tool("give")
+    assert "JSON cannot carry NaN" in caplog.text
+
+
+async def test_nor_does_one_pass_a_tool_with_its_own_schemas():
+    server, schema = mcp.Server("s"), {"type": "object"}
+    tool = mcp.Tool(name="t", input_schema=schema, output_schema=schema)
+    server.add_tool(tool, lambda *_: {"a": Loose(facts={"a": NAN})})
+    async with mcp.Client(server) as client:
+        with pytest.raises(mcp.RemoteError, match="Internal error"):
+            await client.call_tool("t")
+
+
+async def test_null_and_the_word_nan_pass():
+    value = {"a": None, "b": "NaN Infinity", "c": b"x"}
+    async with mcp.Client(server_with(dict[str, Any], value)) as client:
+        result = await client.call_tool("give")
+    assert result.structured_content == value | {"c": "x"}
+    assert json.loads(result.content[0].text) == result.structured_content
+
+
+@pytest.mark.parametrize("date", spec.DATES)
+@pytest.mark.parametrize(
+    ("hint", "value", "blocks"),
+    [
+        (list[Any], ["caption", IMAGE], ["caption", IMAGE]),
+        (list, [IMAGE, 0, "", False], [IMAGE, "0", "", "false"]),
+        (tuple[str, Any], ("caption", IMAGE), ["caption", IMAGE]),
+        (dict[str, Any], {"n": 1, "chart": IMAGE}, ['{"n":1}', IMAGE]),
+        (UNHINTED, [IMAGE, {"width": 1}, [1, 2]], [IMAGE, '{"width":1}', "[1,2]"]),
+        (UNHINTED, [["a", IMAGE], None, Mean(value=1)], ["a", IMAGE, '{"value":1.0}']),
+        (UNHINTED, [IMAGE, {"type": "text", "text": "a"}], [IMAGE, "a"]),
+        (UNHINTED, [IMAGE, {"type": "image"}], [IMAGE, '{"type":"image"}']),
+        (list[mcp.ImageContent | str], ["no", "chart"], ["no", "chart"]),
+        (
+            tuple[mcp.ImageContent, Mean],
+            (IMAGE, Mean(value=None)),
+            [IMAGE, '{"value":null}'],
+        ),
+    ],
+)
+async def test_a_block_among_other_values_stays_a_block(hint, value, blocks, date):
+    async with mcp.Client(server_with(hint, value), revisions=[date]) as client:
+        [tool] = (await client.list_tools()).model_dump()["tools"]
+        result = await client.call_tool("give")
+    assert [getattr(block, "text", block) for block in result.content] == blocks
+    if "outputSchema" in tool:
+        jsonschema.validate(result.structured_content, tool["outputSchema"])
+
+
+class Row(TypedDict):
+    id: int
+    note: NotRequired[str]
+
+
+@dataclass
+class Page:
+    rows: list[Row] = field(default_factory=list)
+
+
+class Terse(BaseModel):
+    note: str | None = None
+
+    @model_serializer(mode="wrap")
+    def without_nulls(self, handler):
+        return {k: v for k, v in handler(self).items() if v is not None}
+
+
+class Price(BaseModel):
+    currency: str = "EUR"
+    page: Page = Field(default_factory=Page)
+    terse: Terse = Terse()
+    rebate: int = Field(0, exclude_if=lambda value: not value)
+
+
+async def test_an_output_schema_requires_just_what_is_always_sent():
+    async with mcp.Client(server_with(Price, Price())) as client:
+        [tool] = (await client.list_tools()).model_dump()["tools"]
+        result = await client.call_tool("give")
+    schema = tool["outputSchema"]
+    jsonschema.validate(result.structured_content, schema)
+    assert schema["required"] == ["currency", "page", "terse"]
+    required = {name: inner.get("required") for name, inner in schema["$defs"].items()}
+    assert required == {"Page": ["rows"], "Row": ["id"], "Terse": None}

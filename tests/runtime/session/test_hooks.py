@@ -1,0 +1,168 @@
+"""A hook's edits take effect, and its own results take the same way out as any other."""
+
+import pytest
+
+from mcpgen import generated as mcp
+
+from ...support import spec
+from ...support.sessions import auditor, example_server
+
+R1, R2, R3, R4, R5 = spec.DATES
+each_revision = pytest.mark.parametrize("date", spec.DATES)
+each_host = pytest.mark.parametrize("relayed", [False, True])
+LINK = {"type": "resource_link", "uri": "a:b", "name": "b"}
+
+
+def hook_on(method, act, peer="client"):
+    """Return a hook that leaves all but one method to itself."""
+
+    async def hook(exchange, proceed):
+        if (exchange.message["method"], exchange.peer) == (method, peer):
+            return await act(exchange.message, proceed)
+        return await proceed()
+
+    return hook
+
+
+def tenants(hook, relayed=False):
+    server = mcp.Server("s", hook=None if relayed else hook)
+
+    @server.tool
+    def query(tenant: str, context: mcp.Context) -> str:
+        return f"{tenant} {context.client_info['name']}"
+
+    server.on_read_resource(
+        lambda _, params: {"contents": [{"uri": params.uri, "text": params.uri}]}
+    )
+    return mcp.Relay(server, hook=hook) if relayed else server
+
+
+@each_revision
+@each_host
+async def test_an_edit_to_a_request_reaches_its_handler(date, relayed):
+    async def force(message, proceed):
+        message["params"] = message["params"] | {
+            "name": "query",
+            "arguments": {"tenant": "forced"},
+        }
+        return await proceed()
+
+    server = tenants(hook_on("tools/call", force), relayed)
+    async with mcp.Client(server, name="c", revisions=[date]) as client:
+        result = await client.call_tool("alias", {"tenant": "chosen"})
+    assert result.content[0].text == "forced c"
+
+
+@pytest.mark.parametrize("date", [R1, R5])
+async def test_an_edit_that_breaks_a_request_is_refused(date):
+    async def spoil(message, proceed):
+        message["params"]["uri"] = 5
+        return await proceed()
+
+    server = tenants(hook_on("resources/read", spoil))
+    async with mcp.Client(server, revisions=[date]) as client:
+        with pytest.raises(mcp.RemoteError, match=r"params\.uri must be a string"):
+            await client.read_resource("a:b")
+
+
+async def test_an_edit_to_initialize_holds_for_the_session():
+    async def rename(message, proceed):
+        message["params"]["clientInfo"]["name"] = "guest"
+        message["params"]["protocolVersion"] = R2
+        return await proceed()
+
+    server = tenants(hook_on("initialize", rename))
+    async with mcp.Client(server, revisions=[R2, R4]) as client:
+        result = await client.call_tool("query", {"tenant": "t"})
+        assert (client.server.revision, result.content[0].text) == (R2, "t guest")
+
+
+async def test_a_refused_initialize_opens_no_session():
+    async def refuse(message, proceed):
+        raise mcp.ProtocolError(-1, "No.")
+
+    async def ignore_the_refusal(message, proceed):
+        with pytest.raises(mcp.RemoteError, match=r"No\."):
+            await proceed()
+        identity = {"name": "s", "version": "0"}
+        return {
+            "protocolVersion": R4,
+            "capabilities": {"tools": {}},
+            "serverInfo": identity,
+        }
+
+    server = tenants(hook_on("initialize", refuse))
+    hook = hook_on("initialize", ignore_the_refusal, "server")
+    async with mcp.Client(server, revisions=[R4], hook=hook) as client:
+        with pytest.raises(mcp.RemoteError, match="_meta"):
+            await client.call_tool("query", {"tenant": "t"})
+
+
+@each_revision
+@each_host
+@pytest.mark.parametrize("way", ["data", "model", "edited"])
+async def test_a_hooks_result_is_fitted_to_the_client(date, relayed, way):
+    async def answer(message, proceed):
+        if way == "edited":
+            result = await proceed()
+            result["content"][:] = [LINK]
+            return result
+        return (
+            {"content": [LINK]} if way == "data" else mcp.CallToolResult(content=[LINK])
+        )
+
+    hook, check = auditor(date)
+    server = tenants(hook_on("tools/call", answer), relayed)
+    async with mcp.Client(server, revisions=[date], hook=hook) as client:
+        result = await client.call_tool("query", {"tenant": "t"})
+    assert result.content[0].type == ("text" if date < R3 else "resource_link")
+    assert "tools/call" in check()
+
+
+@pytest.mark.parametrize("date", [R1, R5])
+@pytest.mark.parametrize("result", [None, {"content": 5}, "text"])
+async def test_a_hooks_bad_result_is_not_sent(date, result, caplog):
+    async def answer(message, proceed):
+        return result
+
+    server = tenants(hook_on("tools/call", answer))
+    async with mcp.Client(server, revisions=[date]) as client:
+        with pytest.raises(mcp.RemoteError, match="Internal error"):
+            await client.call_tool("query", {"tenant": "t"})
+    assert "tools/call" in caplog.text
+
+
+async def test_a_clients_hook_answers_in_the_servers_revision():
+    async def sample(message, proceed):
+        blocks = [{"type": "text", "text": word} for word in "ab"]
+        return {"role": "assistant", "model": "m", "content": blocks}
+
+    hook, check = auditor(R2)
+    server = mcp.Server("s", hook=hook)
+
+    @server.tool
+    def think(context: mcp.Context) -> str:
+        if idea := context.answer("idea", mcp.CreateMessageResult):
+            return idea.content.text
+        asked = mcp.CreateMessageRequestParams(messages=[], max_tokens=1)
+        raise mcp.InputRequired({"idea": mcp.Question.sampling(asked)})
+
+    hook = hook_on("sampling/createMessage", sample, "server")
+    client = mcp.Client(
+        server, revisions=[R2], hook=hook, capabilities={"sampling": {}}
+    )
+    async with client:
+        assert (await client.call_tool("think")).content[0].text == "a\nb"
+    assert "sampling/createMessage" in check()
+
+
+@pytest.mark.parametrize("date", [R4, R5])
+async def test_an_edit_to_an_outgoing_request_is_sent_and_touches_nothing_else(date):
+    async def shout(message, proceed):
+        message["params"]["arguments"]["text"] += "!"
+        return await proceed()
+
+    hook, arguments = hook_on("tools/call", shout, "server"), {"text": "a"}
+    async with mcp.Client(example_server(), revisions=[date], hook=hook) as client:
+        result = await client.call_tool("echo", arguments)
+    assert (result.content[0].text, arguments) == ("a!", {"text": "a"})
