@@ -18,8 +18,10 @@ interop: setup  ## Run the tests that install and talk to real programs
 	$(BIN)/pytest -m interop
 
 lint: setup
-	$(BIN)/ruff check .
+	$(BIN)/ruff check --extend-exclude ./generated .
+	$(BIN)/ruff check --ignore-noqa generated
 	$(BIN)/black --check --quiet .
+	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/mypy --strict -p mcpgen
 	$(BIN)/mcpgen build --out generated --check
 

@@ -18,11 +18,14 @@ class Module(NamedTuple):
 
     path: str
     needs: str
-    """The parts that bring it, all together. `role` is either of the two."""
+    """The parts that bring it, all together. `role` is either of the two, and
+    `extension` is any extension."""
     exports: str = ""
     """Its names at the package's top level."""
     libraries: str = ""
     """What it needs besides pydantic."""
+    use: str = ""
+    """What it needs them for."""
 
 
 _MODULES = (
@@ -36,7 +39,7 @@ _MODULES = (
     Module("_runtime.errors", "negotiation", "NegotiationError TranslationError"),
     Module(
         "_runtime.protocol.helpers",
-        "negotiation",
+        "role",
         "is_reserved_meta_key is_valid_meta_key safe_icon",
     ),
     Module("_runtime.protocol.negotiation", "negotiation", "Agreement"),
@@ -49,18 +52,23 @@ _MODULES = (
     ),
     Module("_runtime.session.hooks", "role", "Exchange Hook"),
     Module("_runtime.session.limits", "role", "Limits"),
+    Module("_runtime.session.schemas", "role", "", "jsonschema", "check raw schemas"),
     Module("_client", "client", "BlockingClient Client"),
-    Module("_runtime.client.extensions", "client"),
+    Module("_runtime.client.extensions", "client extension"),
     Module("_runtime.client.stdio", "client", "Command"),
     Module("_server", "server", "Server"),
     Module("_runtime.protocol.input_required", "server", "InputRequired Question"),
     Module("_runtime.server.caller", "server", "Caller"),
     Module("_runtime.server.context", "server", "Context"),
-    Module("_runtime.server.extensions", "server"),
+    Module("_runtime.server.extensions", "server extension"),
     Module("_runtime.server.tools", "server", "ToolError"),
-    Module("_runtime.http.client.transport", "client http", "Http", "aiohttp"),
+    Module(
+        "_runtime.http.client.transport", "client http", "Http", "aiohttp", "call a URL"
+    ),
     Module("_runtime.http.endpoint", "client http", "Auth"),
-    Module("_runtime.http.server.app", "server http", "HttpApp", "uvicorn"),
+    Module(
+        "_runtime.http.server.app", "server http", "HttpApp", "uvicorn", "serve HTTP"
+    ),
     Module("_runtime.auth.client.browser", "client auth", "BrowserLogin Login"),
     Module("_runtime.auth.client.grants", "client auth", "Registration"),
     Module(
@@ -68,6 +76,7 @@ _MODULES = (
         "client auth",
         "ClientCredentials OAuth",
         "authlib",
+        "log in",
     ),
     Module("_runtime.auth.client.storage", "client auth", "TokenFolder TokenStore"),
     Module("_runtime.auth.server.guard", "server auth", "Guard"),
@@ -76,6 +85,7 @@ _MODULES = (
         "server auth",
         "JwtVerifier SharedSecret",
         "aiohttp joserfc",
+        "verify JWTs",
     ),
     Module("_runtime.tasks.client", "client tasks", "TaskState"),
     Module("_runtime.tasks.handles", "client tasks", "BlockingTaskHandle TaskHandle"),
@@ -133,7 +143,7 @@ def left_out_of(parts: Collection[str]) -> dict[str, str]:
     }
 
 
-def runtime_files(parts: Collection[str]) -> list[str]:
+def runtime_files(parts: Collection[str], has_extensions: bool) -> list[str]:
     """List the files of `runtime/` that these parts import, directly or not."""
     every = bundled.paths("runtime", "**/*.py")
     if {*parts} == {*PARTS}:
@@ -143,7 +153,8 @@ def runtime_files(parts: Collection[str]) -> list[str]:
         for path in every
     }
     reached: set[str] = set()
-    pending = [module.path.removeprefix("_") for module in modules_of(parts)]
+    modules = modules_of([*parts, *["extension"] * has_extensions])
+    pending = [module.path.removeprefix("_") for module in modules]
     while pending:
         if (name := pending.pop()) in paths and name not in reached:
             reached.add(name)

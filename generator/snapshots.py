@@ -10,6 +10,8 @@ from .sources import Source
 
 FORMAT = 1
 _MARK = "mcpgenSnapshot"
+NAMESAKES = "mcpgenNamesakes"
+"""The member of an entry that holds the other entries with its name or URI."""
 _CREDENTIAL = re.compile(
     r"""
     ( ^[a-z][a-z0-9+.:-]* :// [^/?#@:]* : ) [^/?#{}]+ (?=@)

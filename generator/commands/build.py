@@ -8,8 +8,9 @@ from .. import __version__
 from ..errors import ToolError
 from ..files import decode_text
 from ..options import Options
+from ..parts import modules_of
 from ..sources import Request, Source
-from ..text import Say, counted
+from ..text import Say, counted, listed
 from ..vendoring.drift import diff_lines, find_drift
 from ..vendoring.folder import Folder
 from ..vendoring.manifest import (
@@ -24,6 +25,9 @@ from .collecting import uncollected
 
 if TYPE_CHECKING:
     from ..reading.revision import Revision
+
+_YIELDING = ".gitattributes", "LICENSE"
+"""The files of a package in whose place a user's own may stand."""
 
 
 def build(options: Options, say: Say, *, force: bool, refresh: bool) -> None:
@@ -47,10 +51,11 @@ def build(options: Options, say: Say, *, force: bool, refresh: bool) -> None:
     if _is_current(folder, inputs):
         say(f"{options.out} is up to date.")
         return
-    files, manifest = _render(options, sources, inputs, say)
+    files, manifest = _render(folder, options, sources, inputs, say)
     folder.write(files, manifest, force)
     say(f"Built {options.out}: {', '.join(options.revisions)}.")
-    for line in _news(before, manifest):
+    say(_size(files))
+    for line in *_libraries(options).splitlines(), *_news(before, manifest):
         say(line)
     for path in folder.left_over(files):
         say(
@@ -83,7 +88,7 @@ def check(options: Options, say: Say, *, refresh: bool) -> bool:
     if _is_current(folder, inputs):
         say(f"{options.out} is up to date.")
         return True
-    files, manifest = _render(options, sources, inputs, lambda _: None)
+    files, manifest = _render(folder, options, sources, inputs, lambda _: None)
     files[NAME] = manifest.text()
     for line in _explain_drift(folder, files, manifest, refresh):
         say(line)
@@ -151,7 +156,11 @@ def _is_current(folder: Folder, inputs: Manifest) -> bool:
 
 
 def _render(
-    options: Options, sources: dict[str, Source], inputs: Manifest, say: Say
+    folder: Folder,
+    options: Options,
+    sources: dict[str, Source],
+    inputs: Manifest,
+    say: Say,
 ) -> tuple[dict[str, str], Manifest]:
     with uncollected():
         # Importing these takes longer than all the rest of a check that finds no drift.
@@ -178,6 +187,9 @@ def _render(
     for slot, request in options.requests.items():
         if request.url:
             files[_saved_path(slot)] = sources[slot].text
+    for path in _YIELDING:
+        if folder.is_users(path, files[path]):
+            del files[path]
     files = dict(sorted(files.items()))
     hashes = {path: digest(text) for path, text in files.items()}
     return files, replace(inputs, files=hashes)
@@ -190,6 +202,30 @@ def _demand_buildable(revision: "Revision") -> None:
     for name, method in revision.methods.items():
         if len(spellings := sorted({*method.spellings.values()})) > 1:
             raise ToolError(f"{' and '.join(spellings)} both define {name}")
+
+
+def _size(files: dict[str, str]) -> str:
+    lines = {
+        path: text.count("\n") for path, text in files.items() if path.endswith(".py")
+    }
+    runtime = sum(n for path, n in lines.items() if path.startswith("_runtime/"))
+    total = f"{sum(lines.values()):,} lines in {counted(len(lines), 'module')}"
+    return f"It has {total}, of which {runtime:,} lines are in _runtime."
+
+
+def _libraries(options: Options) -> str:
+    from ..runtime.session.optional import MINIMUMS  # slow to import
+
+    uses: dict[str, list[str]] = {}
+    for module in modules_of(options.parts):
+        for library in module.libraries.split():
+            uses.setdefault(library, []).append(module.use)
+    optional = [
+        f"\n  {library}>={MINIMUMS[library]} to {listed(uses[library], 'and')}"
+        for library in sorted(uses)
+    ]
+    ending = ", and on first use:" if optional else "."
+    return f"It needs pydantic>={MINIMUMS['pydantic']}{ending}{''.join(optional)}"
 
 
 def _news(before: Manifest | None, after: Manifest) -> list[str]:

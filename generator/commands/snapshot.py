@@ -21,6 +21,7 @@ from ..reading.revision import load_bundled
 from ..shapes import Boolean, Definitions, Object, Ref, Shape, resolve
 from ..snapshots import (
     LISTINGS,
+    NAMESAKES,
     Entry,
     LaterFormat,
     Listing,
@@ -142,11 +143,12 @@ async def _list(client: mcp.Client, listing: Listing) -> dict[str, Entry]:
         if size > LARGEST:
             raise ToolError(_TOO_LARGE)
         for sent in check_entries(listing, page.get(listing.member)):
-            entry = without(
-                sent, "_meta"
-            )  # a vendor's own data, maybe secret or fleeting
-            if entries.setdefault(key := entry[listing.key], entry) != entry:
-                notice = f"Kept only the first {listing.noun} called {code(key)}."
+            # `_meta` is a vendor's own data, and may be secret or fleeting.
+            entry = without(sent, "_meta", NAMESAKES)
+            first = entries.setdefault(key := entry[listing.key], entry)
+            if without(first, NAMESAKES) != entry:  # a client may take either
+                first.setdefault(NAMESAKES, []).append(entry)
+                notice = f"The server has more than one {listing.noun} {code(key)}."
                 click.echo(printable(notice), err=True)
     return entries
 

@@ -10,7 +10,7 @@ from ..comparing.pairs import Comparison
 from ..errors import ToolError
 from ..reading.tools import prompt_schema, read_tool_schema
 from ..reporting import LEVELS
-from ..snapshots import LISTINGS, PROMPTS, TOOLS, Entry, Listing, Snapshot
+from ..snapshots import LISTINGS, NAMESAKES, PROMPTS, TOOLS, Entry, Listing, Snapshot
 from ..text import code, listed
 from .defaults import with_defaults_required
 from .excerpts import show_change
@@ -25,6 +25,7 @@ _MEMBER_RULES = {
     "description": "description-changed",
     "title": "description-changed",
     "annotations.title": "description-changed",
+    NAMESAKES: "description-changed",
     "mimeType": "media-type-changed",
 }
 

@@ -13,7 +13,7 @@ from ..reading.extension import Extension
 from ..reading.revision import Revision
 from ..runtime.catalog import module_name
 from ..shapes import Definitions, Ref
-from ..vendoring.manifest import BANNER
+from ..vendoring.manifest import BANNER, UNTOUCHED
 from .calls import describe_extension, describe_surface, homes
 from .history import added_in
 from .models import TYPED_EXTRAS, AddedIn, draft_models, emit_models
@@ -42,9 +42,13 @@ def render(
     revisions: Sequence[Revision], extensions: Sequence[Extension], options: Options
 ) -> tuple[dict[str, str], list[str]]:
     """Return the text of each file, by its path, and what translation has no rule for."""
-    files = {"py.typed": ""}
-    for path in runtime_files(options.parts):
-        files[f"_{path}"] = BANNER + bundled.text(path)
+    files = {
+        ".gitattributes": bundled.text("templates/gitattributes.jinja2"),
+        "LICENSE": bundled.text("templates/LICENSE.jinja2"),
+        "py.typed": "",
+    }
+    for path in runtime_files(options.parts, bool(extensions)):
+        files[f"_{path}"] = BANNER + UNTOUCHED + bundled.text(path)
     # The newest are the largest, so they start first.
     jobs = [partial(_revision_files, revision) for revision in reversed(revisions)]
     jobs.append(partial(_top_files, revisions, extensions, options))

@@ -15,7 +15,6 @@ from ..comparing.differences import Difference
 from ..comparing.messages import compare_methods, error_codes
 from ..comparing.pairs import Comparison, Pair
 from ..reading.revision import Revision, load_bundled
-from ..runtime.protocol.fallbacks import FALLBACKS, HARMLESS, REFUSED, USER_DATA
 from ..shapes import Array, Object, Ref, Shape, Union, arms_of, constants_of, resolve
 from .view import assumed_values
 
@@ -83,7 +82,9 @@ class _Planner:
         ]
         self._nodes: dict[tuple[int, ...], Node] = {}
         self._places: dict[Node, set[str]] = {}
-        self._known = [*REFUSED, *HARMLESS, *(c for f in FALLBACKS for c in f.covers)]
+        self._fallbacks = fallbacks = bundled.side_data("fallbacks")
+        covered = (c for r in fallbacks["rules"].values() for c in r.get("covers", []))
+        self._known = [*fallbacks["refused"], *fallbacks["harmless"], *covered]
         self._roots: dict[str, Node] = {}
 
     def plans(self) -> Plans:
@@ -185,7 +186,8 @@ class _Planner:
     def _fill_object(self, node: Node, shape: Object, partners: Partners) -> None:
         for pair, other in zip(partners, self._others, strict=True):
             partner = pair and resolve(pair.shapes[1], other.definitions)
-            if pair and isinstance(partner, Object) and node.name not in USER_DATA:
+            is_users = node.name in self._fallbacks["user_data"]
+            if pair and isinstance(partner, Object) and not is_users:
                 foreign = (
                     partner.members.keys() - shape.members.keys() - {"jsonrpc", "id"}
                 )
@@ -221,11 +223,11 @@ class _Planner:
             for n in error_codes(o)
             if n not in own
         ]
-        for fallback in FALLBACKS:
-            if not fallback.covers or _matches(found, fallback.covers):
+        for name, rule in self._fallbacks["rules"].items():
+            if "covers" not in rule or _matches(found, rule["covers"]):
                 for node, places in self._places.items():
-                    if places & {*fallback.at}:
-                        node.rules.append(fallback.rule.__name__)
+                    if places & {*rule["at"]}:
+                        node.rules.append(name)
 
     def _unruled(self) -> Iterator[str]:
         to = f"to {self._target.date}"

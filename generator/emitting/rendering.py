@@ -11,7 +11,7 @@ from datamodel_code_generator.model.base import format_docstring  # type: ignore
 from .. import bundled
 from ..parallel import run_in_parallel
 from ..runtime.catalog import module_name
-from ..vendoring.manifest import BANNER
+from ..vendoring.manifest import BANNER, UNTOUCHED
 from .models import docstring
 
 _STYLE = black.Mode(target_versions={TargetVersion.PY311})
@@ -48,7 +48,7 @@ def _templates() -> jinja2.Environment:
 
 
 def render_python(template: str, **values: Any) -> str:
-    return black.format_str(BANNER + _fill(template, values), mode=_STYLE)
+    return BANNER + UNTOUCHED + black.format_str(_fill(template, values), mode=_STYLE)
 
 
 def render_in_pieces(template: str, **values: Any) -> str:

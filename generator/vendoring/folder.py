@@ -43,6 +43,13 @@ class Folder:
     def is_recorded(self, path: str) -> bool:
         return path in self._known
 
+    def is_users(self, path: str, wanted: str) -> bool:
+        """Say whether the user has put a file of their own where a build would put one."""
+        return path not in self._known and self.read(path) not in (
+            None,
+            wanted.encode(),
+        )
+
     def left_over(self, wanted: Mapping[str, str]) -> list[str]:
         """List the files that do not belong: our old ones, and any Python module."""
         found = {path for path in self._known if (self.root / path).is_file()}
@@ -131,6 +138,7 @@ class Folder:
         target.unlink(missing_ok=True)
         drop_bytecode(target)
         # An empty folder would still import, as a namespace package.
-        for folder in (target.parent / "__pycache__", target.parent):
+        inside = target.parents[: path.count("/")]
+        for folder in (target.parent / "__pycache__", *inside):
             with suppress(OSError):
                 folder.rmdir()

@@ -17,7 +17,6 @@ from ..catalog import Catalog
 from ..errors import INTERNAL_ERROR, InvalidReply, TranslationError
 from ..model import Model
 from ..protocol.data import JsonObject, wire_params
-from ..protocol.input_required import round_members
 from ..protocol.names import CALL_TOOL
 from ..protocol.negotiation import Agreement
 from ..protocol.notifications import LogLevel
@@ -205,8 +204,7 @@ class Client:
             answers = await session.answer_all(result.input_requests or {}, revision)
             if not answers:
                 await asyncio.sleep(_RETRY_PAUSE)  # the server is only asking for time
-            members = round_members(answers, result.request_state)
-            call = session.with_members(first, members)
+            call = session.next_round(first, answers, result.request_state)
         text = f"The server asked for input more than {self._limits.rounds} times."
         raise InvalidReply(INTERNAL_ERROR, text)
 

@@ -22,7 +22,7 @@ from ..errors import (
 from ..jsontext import Pieces
 from ..methods import Side
 from ..protocol.capabilities import missing_capability
-from ..protocol.data import JsonObject, as_data, dig, with_default_meta
+from ..protocol.data import JsonObject, as_data, dig, wire_params, with_default_meta
 from ..protocol.names import (
     CANCELLED,
     ELICITATION_COMPLETE,
@@ -236,6 +236,11 @@ class ClientSession:
         params = self.message(call.method, call.params, call.source, 0)["params"]
         options = call.timeout, call.on_progress
         return Call(call.method, params | members, self.revision, *options)
+
+    def next_round(self, first: Call, answers: JsonObject, state: str | None) -> Call:
+        """Return the call that answers an `input_required` result."""
+        members = {"inputResponses": answers or None, "requestState": state}
+        return self.with_members(first, wire_params(members))
 
     def read_result(self, method: str, result: Any) -> Reply:
         try:

@@ -8,8 +8,9 @@ from ..errors import INVALID_PARAMS, InvalidReply, ProtocolError, quote
 from ..protocol.data import JsonObject, dig
 from ..protocol.header_arguments import HeaderArguments, header_arguments
 from ..protocol.names import LIST_TOOLS
-from ..session.schemas import PeerSchema, can_validate
+from ..session.schemas import can_validate
 from .pagination import pages
+from .peer_schemas import PeerSchema
 
 
 class ToolCache:

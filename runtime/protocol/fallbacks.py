@@ -1,24 +1,17 @@
-"""Every hand-written rule of translation. The rest is derived from the schemas.
+"""The hand-written rules of translation. The rest is derived from the schemas.
 
-A fallback names the definitions that it works `at`, and the differences that it
-`covers`, in the words of `mcpgen diff TARGET OTHER`. It joins a revision's plans only if
-that revision has one of those differences, so no rule looks at a date.
+Each revision's `plans.py` names the rules that it needs, and where they apply.
 """
 
 import json
 import secrets
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from .. import jsontext
 from ..errors import INTERNAL_ERROR, INVALID_PARAMS
 from . import names
 from .data import JsonObject, dig, without
-from .plans import Path, Rule, Unfit, Vanishes, Walk
-
-USER_DATA = {"ToolInputSchema", "ToolOutputSchema", "RequestedSchema"}
-"""Definitions that are the user's own schema, and lose no member of their own."""
+from .plans import Path, Unfit, Vanishes, Walk
 
 DISPENSABLE = {
     names.ACKNOWLEDGED,
@@ -30,48 +23,6 @@ DISPENSABLE = {
     names.TASK_STATUS,
 }
 """Notifications that are dropped, not refused, where their sender may not send them."""
-
-REFUSED = (
-    "arm-added SamplingContent AudioContent",
-    "arm-added SamplingContent Tool*Content",
-    "arm-added ElicitRequest*Params ElicitRequestURLParams",
-    "arm-added PrimitiveSchemaDefinition *MultiSelectEnumSchema",
-    "arm-added *.result CreateTaskResult",
-    "type-added ElicitResult.content{}",
-)
-"""Differences that are known to have no faithful form. The target's model refuses them."""
-
-HARMLESS = (
-    "arm-added PrimitiveSchemaDefinition UntitledSingleSelectEnumSchema",
-    "required-member-added ElicitRequestURLParams.elicitationId",
-    f"required-member-added RequestMetaObject.{names.PROTOCOL_VERSION}",
-    f"required-member-added RequestMetaObject.{names.CLIENT_CAPABILITIES}",
-    "required-member-added ToolOutputSchema.type",
-    "required-member-* *Request.id",
-    "required-member-* *Request.jsonrpc",
-    "required-member-* *.resultType",
-    "required-member-* *.ttlMs",
-    "required-member-* *.cacheScope",
-)
-"""Differences that need no rule: the member is bookkeeping, or another arm means the same."""
-
-
-@dataclass(frozen=True)
-class Fallback:
-    rule: Rule
-    at: list[str]
-    covers: tuple[str, ...]
-
-
-FALLBACKS: list[Fallback] = []
-
-
-def _fallback(at: str, *covers: str) -> Callable[[Rule], Rule]:
-    def register(rule: Rule) -> Rule:
-        FALLBACKS.append(Fallback(rule, at.split(), covers))
-        return rule
-
-    return register
 
 
 def _list(value: Any) -> list[Any]:
@@ -88,7 +39,6 @@ def _recast(block: JsonObject, **members: Any) -> JsonObject:
 # Content
 
 
-@_fallback("ContentBlock", "arm-added ContentBlock AudioContent")
 def audio_as_resource(block: JsonObject, walk: Walk, path: Path) -> JsonObject:
     if block.get("type") != "audio":
         return block
@@ -101,7 +51,6 @@ def audio_as_resource(block: JsonObject, walk: Walk, path: Path) -> JsonObject:
     return _recast(block, type="resource", resource=clip)
 
 
-@_fallback("ContentBlock", "arm-added ContentBlock ResourceLink")
 def link_as_text(block: JsonObject, walk: Walk, path: Path) -> JsonObject:
     if block.get("type") != "resource_link":
         return block
@@ -110,7 +59,6 @@ def link_as_text(block: JsonObject, walk: Walk, path: Path) -> JsonObject:
     return _recast(block, type="text", text="\n".join(map(str, filter(None, lines))))
 
 
-@_fallback("CallToolResult", "member-added CallToolResult.structuredContent")
 def structure_as_text(result: JsonObject, walk: Walk, path: Path) -> JsonObject:
     if "structuredContent" not in result:
         return result
@@ -141,7 +89,6 @@ def _normal(text: str) -> str:
     return json.dumps(json.loads(text, parse_int=float), sort_keys=True)
 
 
-@_fallback("CallToolResult ToolResultContent", "type-added *.structuredContent")
 def odd_structure_as_text(result: JsonObject, walk: Walk, path: Path) -> JsonObject:
     if isinstance(result.get("structuredContent", {}), dict):
         return result
@@ -151,7 +98,6 @@ def odd_structure_as_text(result: JsonObject, walk: Walk, path: Path) -> JsonObj
 # Tools
 
 
-@_fallback("Tool", "member-added Tool.title")
 def title_into_annotations(tool: JsonObject, walk: Walk, path: Path) -> JsonObject:
     if "title" not in tool or "annotations" in walk.plans["Tool"].drop:
         return tool
@@ -160,7 +106,6 @@ def title_into_annotations(tool: JsonObject, walk: Walk, path: Path) -> JsonObje
     return without(tool, "title") | {"annotations": annotations}
 
 
-@_fallback("Tool", "required-member-removed ToolOutputSchema.type")
 def only_object_outputs(tool: JsonObject, walk: Walk, path: Path) -> JsonObject:
     if "outputSchema" not in tool or dig(tool, "outputSchema", "type") == "object":
         return tool
@@ -168,7 +113,6 @@ def only_object_outputs(tool: JsonObject, walk: Walk, path: Path) -> JsonObject:
     return without(tool, "outputSchema")
 
 
-@_fallback("ToolInputSchema ToolOutputSchema", "member-removed Tool*Schema.properties")
 def boolean_schemas_as_objects(
     schema: JsonObject, walk: Walk, path: Path
 ) -> JsonObject:
@@ -183,7 +127,6 @@ def boolean_schemas_as_objects(
     return schema | {"properties": objects}
 
 
-@_fallback("ListToolsResult", "member-added Tool.execution")
 def hide_task_only_tools(result: JsonObject, walk: Walk, path: Path) -> JsonObject:
     listed, tools = _list(result.get("tools")), []
     for index, tool in enumerate(listed):
@@ -197,10 +140,6 @@ def hide_task_only_tools(result: JsonObject, walk: Walk, path: Path) -> JsonObje
 # Sampling
 
 
-@_fallback(
-    "CreateMessageRequestParams CreateMessageResult",
-    "member-added CreateMessageRequestParams.tool*",
-)
 def refuse_tool_use(value: JsonObject, walk: Walk, path: Path) -> JsonObject:
     """An older client would ignore the tools, and answer another question."""
     for key in ("tools", "toolChoice") if "messages" in value else ():
@@ -211,7 +150,6 @@ def refuse_tool_use(value: JsonObject, walk: Walk, path: Path) -> JsonObject:
     return value
 
 
-@_fallback("CreateMessageRequestParams", "type-added SamplingContent")
 def one_block_a_message(params: JsonObject, walk: Walk, path: Path) -> JsonObject:
     messages = []
     for index, message in enumerate(_list(params.get("messages"))):
@@ -221,7 +159,6 @@ def one_block_a_message(params: JsonObject, walk: Walk, path: Path) -> JsonObjec
     return params | {"messages": messages} if messages else params
 
 
-@_fallback("CreateMessageResult", "type-added SamplingContent")
 def one_block_a_result(result: JsonObject, walk: Walk, path: Path) -> JsonObject:
     blocks = _list(result.get("content"))
     texts = [dig(block, "text") for block in blocks if dig(block, "type") == "text"]
@@ -236,7 +173,6 @@ def one_block_a_result(result: JsonObject, walk: Walk, path: Path) -> JsonObject
 # Elicitation
 
 
-@_fallback("ClientCapabilities", "member-added ClientCapabilitiesElicitation.url")
 def no_forms_no_elicitation(
     capabilities: JsonObject, walk: Walk, path: Path
 ) -> JsonObject:
@@ -247,19 +183,12 @@ def no_forms_no_elicitation(
     return without(capabilities, "elicitation")
 
 
-@_fallback(
-    "ElicitRequestParams", "arm-added ElicitRequest*Params ElicitRequestURLParams"
-)
 def refuse_url_mode(params: JsonObject, walk: Walk, path: Path) -> JsonObject:
     if params.get("mode") == "url":
         raise Unfit((*path, "mode"))
     return params
 
 
-@_fallback(
-    "PrimitiveSchemaDefinition",
-    "arm-added PrimitiveSchemaDefinition TitledSingleSelectEnumSchema",
-)
 def titles_as_enum_names(field: JsonObject, walk: Walk, path: Path) -> JsonObject:
     if "oneOf" not in field:
         return field
@@ -270,7 +199,6 @@ def titles_as_enum_names(field: JsonObject, walk: Walk, path: Path) -> JsonObjec
     return without(field, "oneOf") | {"enum": values, "enumNames": titles}
 
 
-@_fallback("ElicitRequestURLParams", "required-member-removed *.elicitationId")
 def mint_elicitation_id(params: JsonObject, walk: Walk, path: Path) -> JsonObject:
     return {"elicitationId": secrets.token_urlsafe(12)} | params
 
@@ -278,7 +206,6 @@ def mint_elicitation_id(params: JsonObject, walk: Walk, path: Path) -> JsonObjec
 # The lifecycle and errors
 
 
-@_fallback("InitializeRequestParams InitializeResult")
 def name_the_target(value: JsonObject, walk: Walk, path: Path) -> JsonObject:
     if value.get("protocolVersion") != walk.source:
         return value
@@ -286,13 +213,6 @@ def name_the_target(value: JsonObject, walk: Walk, path: Path) -> JsonObject:
     return value | {"protocolVersion": walk.target}
 
 
-@_fallback(
-    "<request>",
-    f"required-member-removed RequestMetaObject.{names.PROTOCOL_VERSION}",
-    f"required-member-removed RequestMetaObject.{names.CLIENT_CAPABILITIES}",
-    "member-now-optional *Params._meta",
-    "member-now-optional List*Request.params",
-)
 def state_the_revision(request: JsonObject, walk: Walk, path: Path) -> JsonObject:
     params = request.get("params") or {}
     meta = {names.CLIENT_CAPABILITIES: {}, **(params.get("_meta") or {})}
@@ -300,26 +220,22 @@ def state_the_revision(request: JsonObject, walk: Walk, path: Path) -> JsonObjec
     return {**request, "params": {**params, "_meta": meta}}
 
 
-@_fallback("<result>", "arm-added *.result InputRequiredResult")
 def refuse_unfinished(result: JsonObject, walk: Walk, path: Path) -> JsonObject:
     if result.get("resultType", "complete") != "complete":
         raise Unfit((*path, "resultType"))
     return result
 
 
-@_fallback("CancelledNotificationParams", "member-now-optional Cancelled*.requestId")
 def cancel_nothing(params: JsonObject, walk: Walk, path: Path) -> JsonObject:
     if params.get("requestId") is None:
         raise Vanishes
     return params
 
 
-@_fallback("JSONRPCError", "member-now-optional JSONRPCError*.id")
 def null_for_no_id(response: JsonObject, walk: Walk, path: Path) -> JsonObject:
     return response if "id" in response else response | {"id": None}
 
 
-@_fallback("Error", "error-code-added -32002")
 def retired_codes(error: JsonObject, walk: Walk, path: Path) -> JsonObject:
     """A stateless revision must not send these two. An older one lets any code pass."""
     code = {-32002: INVALID_PARAMS, -32042: INTERNAL_ERROR}.get(error.get("code", 0))

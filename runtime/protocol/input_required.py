@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from .. import jsontext
 from ..errors import INVALID_PARAMS, McpError, ProtocolError
 from ..model import Model
-from .data import JsonObject, wire_params, without
+from .data import JsonObject, without
 from .names import CREATE_MESSAGE, ELICIT, LIST_ROOTS
 from .peer_workarounds import plain_form
 
@@ -89,11 +89,6 @@ class Round:
         # The state passes through JSON in both eras, so handlers behave alike in each.
         state = jsontext.parse(jsontext.write(asking.state))
         return Round(state, asked, kept, self.number + 1)
-
-
-def round_members(answers: JsonObject, state: str | None) -> JsonObject:
-    """Return what a request gains in its next round."""
-    return wire_params({"inputResponses": answers or None, "requestState": state})
 
 
 class StateSigner:

@@ -25,13 +25,7 @@ from ..errors import (
 from ..protocol import names
 from ..protocol.capabilities import declares
 from ..protocol.data import JsonObject, as_data, with_meta, without, without_meta
-from ..protocol.input_required import (
-    INPUT_METHODS,
-    InputRequired,
-    Question,
-    Round,
-    round_members,
-)
+from ..protocol.input_required import INPUT_METHODS, InputRequired, Question, Round
 from ..protocol.notifications import LogLevel, is_as_severe
 from ..server.client_input import answers_of, can_ask, can_have_rounds
 from ..server.request import Request
@@ -178,9 +172,7 @@ class Forwarder:
             for key, answer in answers_of(request).items()
             if key in state.get("asked", request.round.answers)
         }
-        return session.with_members(
-            outgoing, round_members(answers, state.get("sealed"))
-        )
+        return session.next_round(outgoing, answers, state.get("sealed"))
 
     def _for_server(self, request: Request, key: str, answer: Reply) -> Any:
         method, session = request.round.asked[key], self._session

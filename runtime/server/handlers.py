@@ -1,11 +1,7 @@
 """The service of a `Server`: sends each request to a registered tool or handler."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import (
-    AbstractAsyncContextManager,
-    AsyncExitStack,
-    asynccontextmanager,
-)
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from typing import Any, Protocol, TypeAlias
 
 from ..catalog import Catalog

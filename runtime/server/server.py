@@ -11,9 +11,9 @@ from ..protocol import names
 from ..protocol.data import JsonObject
 from ..session.hooks import Hook
 from ..session.limits import Limits
-from ..session.schemas import Dialect
 from ..session.threads import awaitable
 from .context import Context
+from .dialects import Dialect
 from .handlers import Handlers, Lifespan
 from .servable import Servable
 from .state import Description

@@ -4,15 +4,7 @@ import inspect
 import reprlib
 from collections.abc import Callable, Iterator
 from types import ModuleType, UnionType
-from typing import (
-    Annotated,
-    Any,
-    Protocol,
-    Union,
-    get_args,
-    get_origin,
-    get_type_hints,
-)
+from typing import Annotated, Any, Protocol, Union, get_args, get_origin, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -21,10 +13,11 @@ from ..error_messages import explain
 from ..errors import McpError
 from ..model import Model
 from ..protocol.data import JsonObject, as_data
-from ..session.schemas import Dialect, RawSchema, as_draft_07, can_validate
+from ..session.schemas import RawSchema, can_validate
 from ..session.threads import awaitable
 from .arguments import arguments_adapter, json_reader
 from .context import Context
+from .dialects import Dialect, as_draft_07
 from .request import Request
 from .subscriptions import Subscriptions
 from .tool_results import (

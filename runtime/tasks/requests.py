@@ -23,11 +23,7 @@ from .runner import RunningTask, TaskRunner, Work
 METHODS = (GET_TASK, GET_TASK_RESULT, UPDATE_TASK, CANCEL_TASK)
 
 _PUBLIC = ("taskId", "status", "statusMessage", "createdAt", "lastUpdatedAt")
-_DETAILS = {
-    "input_required": "inputRequests",
-    "completed": "result",
-    "failed": "error",
-}
+_DETAILS = {"input_required": "inputRequests", "completed": "result", "failed": "error"}
 
 
 class TaskForm:

@@ -77,8 +77,16 @@ def test_check_reports_as_diff_does_and_writes_nothing():
 
 def test_an_entry_that_breaks_the_protocol_is_kept_as_it_is():
     odd = [tool("a", record(x=True)), {"name": "b", "inputSchema": None}]
-    assert "only the first tool called `a`" in snapshot(*odd, tool("a"))
+    snapshot(*odd)
     assert json.loads(FILE.read_text())["tools"] == odd
+
+
+def test_a_second_entry_of_one_name_is_recorded_and_compared():
+    first, second = tool("a"), tool("a", description="Then upload it.")
+    snapshot(first, first)
+    assert "upload" in snapshot(first, second, options=["--check"], status=1)
+    assert "more than one tool `a`" in snapshot(first, second)
+    assert "no changes" in snapshot(first, second, options=["--check"])
 
 
 @pytest.mark.parametrize(

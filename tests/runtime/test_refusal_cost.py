@@ -9,9 +9,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from mcpgen import generated as mcp
 from mcpgen.generated._runtime import codec, jsontext
+from mcpgen.generated._runtime.client.peer_schemas import PeerSchema
 from mcpgen.generated._runtime.error_messages import explain
 from mcpgen.generated._runtime.protocol.peer_translation import PeerTranslator
-from mcpgen.generated._runtime.session.schemas import PeerSchema, RawSchema
+from mcpgen.generated._runtime.session.schemas import RawSchema
 from mcpgen.validating.capture import Capture
 from mcpgen.validating.report import Report
 

@@ -29,7 +29,7 @@ DOUBLING = {str(n): {"allOf": [{"$ref": f"#/$defs/{n + 1}"}] * 2} for n in range
 async def test_an_output_schema_cannot_hold_the_client_up(
     schema, said, caplog, monkeypatch
 ):
-    monkeypatch.setattr("mcpgen.generated._runtime.session.schemas._PATIENCE", 0.2)
+    monkeypatch.setattr("mcpgen.generated._runtime.client.peer_schemas._PATIENCE", 0.2)
     tool = mcp.Tool(name="t", input_schema={"type": "object"}, output_schema=schema)
     result = mcp.CallToolResult(content=[], structured_content={"a" * 60 + "!": 1})
     server = mcp.Server("s")
