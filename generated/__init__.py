@@ -10,9 +10,9 @@ own, such as `v2026_07_28`. All is loaded when it is first used.
 
 from typing import TYPE_CHECKING, Final
 
-from ._runtime.catalog import Catalog as _Catalog
+from ._runtime import catalog as _catalog
 
-CATALOG: Final = _Catalog(
+_CATALOG: Final = _catalog.Catalog(
     __name__,
     api="2026-07-28",
     handshakes={
@@ -132,7 +132,9 @@ CATALOG: Final = _Catalog(
     left_out={},
 )
 
-REVISIONS: Final = tuple(CATALOG.handshakes)
+CATALOG: Final = _catalog.PublicCatalog(_CATALOG)
+
+REVISIONS: Final = tuple(_CATALOG.handshakes)
 """The revisions in this package, oldest first."""
 
 if TYPE_CHECKING:
@@ -197,5 +199,5 @@ if TYPE_CHECKING:
     from ._translation import translate as translate
     from .v2026_07_28 import *
 else:
-    __getattr__ = CATALOG.attribute
-    __dir__ = CATALOG.attributes
+    __getattr__ = _CATALOG.attribute
+    __dir__ = _CATALOG.attributes

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from . import CATALOG
+from . import _CATALOG
 from ._runtime.client import blocking
 from ._runtime.tasks.handles import BlockingTaskHandle, ClientWithTasks, TaskHandle
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Client(ClientWithTasks):
-    _catalog = CATALOG
+    _catalog = _CATALOG
 
     async def complete(
         self,

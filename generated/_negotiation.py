@@ -4,13 +4,13 @@
 # fmt: off
 """Negotiation among this package's revisions."""
 
-from . import CATALOG
+from . import _CATALOG
 from ._runtime.protocol import negotiation
 
 
 class ClientNegotiation(negotiation.ClientNegotiation):
-    _catalog = CATALOG
+    _catalog = _CATALOG
 
 
 class ServerNegotiation(negotiation.ServerNegotiation):
-    _catalog = CATALOG
+    _catalog = _CATALOG

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from . import CATALOG
+from . import _CATALOG
 from ._runtime.relay import relay
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class Relay(relay.Relay):
-    _catalog = CATALOG
+    _catalog = _CATALOG
 
     def http_app(self, **options: Any) -> HttpApp:
         """Return an ASGI application that serves every revision's HTTP transport."""

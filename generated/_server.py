@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, overload
 
-from . import CATALOG
+from . import _CATALOG
 from ._runtime.server import server
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 class Server(server.Server):
-    _catalog = CATALOG
+    _catalog = _CATALOG
 
     def __init__(
         self,

@@ -4,7 +4,7 @@
 # fmt: off
 """Translation between this package's revisions."""
 
-from . import CATALOG
+from . import _CATALOG
 from ._runtime.protocol.translation import translator_of
 
-translate = translator_of(CATALOG).translate
+translate = translator_of(_CATALOG).translate

@@ -54,6 +54,8 @@ _MODULES = (
     Module("_runtime.session.limits", "role", "Limits"),
     Module("_runtime.session.schemas", "role", "", "jsonschema", "check raw schemas"),
     Module("_client", "client", "BlockingClient Client"),
+    Module("_runtime.client.blocking", "client"),
+    Module("_runtime.client.client", "client"),
     Module("_runtime.client.extensions", "client extension"),
     Module("_runtime.client.stdio", "client", "Command"),
     Module("_server", "server", "Server"),
@@ -61,6 +63,7 @@ _MODULES = (
     Module("_runtime.server.caller", "server", "Caller"),
     Module("_runtime.server.context", "server", "Context"),
     Module("_runtime.server.extensions", "server extension"),
+    Module("_runtime.server.server", "server"),
     Module("_runtime.server.tools", "server", "ToolError"),
     Module(
         "_runtime.http.client.transport", "client http", "Http", "aiohttp", "call a URL"

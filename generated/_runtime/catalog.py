@@ -122,3 +122,14 @@ class Catalog:
                     f"build it again with --revision {revision} added."
                 )
         return chosen
+
+
+class PublicCatalog:
+    """What a user sees of the catalog."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+
+    def module(self, revision: str) -> ModuleType:
+        """Return a revision's subpackage, by its date."""
+        return self._catalog.module(revision)

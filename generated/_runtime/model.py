@@ -22,6 +22,7 @@ from typing import (
     ClassVar,
     Literal,
     Self,
+    cast,
     get_args,
     get_origin,
 )
@@ -121,7 +122,7 @@ def _check_names(given: Any, made: Any) -> None:
         pairs = zip(given.values(), made.values(), strict=False)
     elif Model in type(made).__mro__:  # pydantic makes isinstance slow
         model: Any = type(made)
-        for name in made.__pydantic_extra__ or ():
+        for name in cast(Model, made).__pydantic_extra__ or ():
             _check_unknown_name(model, name)
         names, fields = _field_names(model), made.__dict__
         pairs = [(given[key], fields[names[key]]) for key in given if key in names]
@@ -212,6 +213,7 @@ class Model(_Base):
         # A model that contains itself is still unfinished at its inner mention.
         with suppress(LookupError):
             node: Any = handler.resolve_ref_schema(schema)
+            parent: Any = None
             while node["type"] != "model-fields":
                 parent, node = node, node["schema"]
             for name, member in node["fields"].items():
@@ -219,7 +221,7 @@ class Model(_Base):
                 stop_at_first_fault(member, handler)
             if "extras_schema" in node:
                 stop_at_first_fault(node["extras_schema"], handler)
-            if cls.model_config["extra"] == "forbid" and parent["type"] == "model":
+            if cls.model_config.get("extra") == "forbid" and parent["type"] == "model":
                 parent["schema"] = core_schema.no_info_before_validator_function(
                     partial(with_one_unknown, {*_field_names(cls)}), node
                 )
@@ -273,12 +275,17 @@ def _apply_wire_rules(field: FieldInfo, member: dict[str, Any]) -> None:
 
 @cache
 def _seen_items(model: type[Model]) -> dict[str, set[type]]:
-    """For each field that may hold models, the types of item that it has taken."""
+    """For each field that may hold a list or a model, the classes of model that it has taken."""
     return {
         name: set()
         for name, field in model.model_fields.items()
-        if _can_nest(field.annotation)
+        if _can_nest(field.annotation) or _can_be_list(field.annotation)
     }
+
+
+def _can_be_list(annotation: Any) -> bool:
+    is_list = get_origin(annotation) is list
+    return is_list or any(map(_can_be_list, get_args(annotation)))
 
 
 def _check_lists(model: Model) -> None:
@@ -291,7 +298,9 @@ def _check_lists(model: Model) -> None:
         if type(value) is list:
             if not seen.issuperset(map(type, value)):
                 validator_of(type(model)).validate_assignment(copy(model), name, value)
-                seen.update(map(type, value))
+                # Only a model's class vouches for its value, and never for a list's length.
+                if not type(model).model_fields[name].metadata:
+                    seen.update(t for t in map(type, value) if type(t) is _Metaclass)
         elif type(type(value)) is _Metaclass:
             _check_lists(value)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from .. import generated
 from ..errors import ToolError
+from ..generated._runtime.auth.server.verifiers import SHORTEST_SECRET
 from ..generated._runtime.http.endpoint import LOOPBACK
 from ..generated._runtime.http.server.app import run_on_uvicorn
 from ..recording import Recording
@@ -69,9 +70,9 @@ def _address(listen: str, token: str, access: Access) -> tuple[str, int]:
         )
     # Even loopback is open to every local user, who must not get our credentials.
     guarded = token or host not in LOOPBACK or access.headers or access.login
-    if guarded and len(token) < (shortest := generated.SharedSecret.SHORTEST):
+    if guarded and len(token) < SHORTEST_SECRET:
         raise ToolError(
-            f"to listen at {host}, set {TOKEN} to a secret of {shortest} characters "
-            "or more, which clients then send as a bearer token"
+            f"to listen at {host}, set {TOKEN} to a secret of {SHORTEST_SECRET} "
+            "characters or more, which clients then send as a bearer token"
         )
     return host, int(port)

@@ -5,7 +5,7 @@ import re
 from functools import cache
 from typing import Any
 
-from ..generated import CATALOG, REVISIONS, Model
+from ..generated import _CATALOG, REVISIONS, Model
 from ..generated._runtime.errors import quote
 from .tables import aliases
 
@@ -14,7 +14,7 @@ _STEP = re.compile(r'([\w$]+)|\[([0-9]+)\]|\[("(?:[^"\\]|\\.)*")\]|\[(".{76}\.\.
 
 @cache
 def _member_names() -> frozenset[str]:
-    names = (vars(CATALOG.module(revision)).values() for revision in REVISIONS)
+    names = (vars(_CATALOG.module(revision)).values() for revision in REVISIONS)
     classes = (
         value for values in names for value in values if type(value) is type(Model)
     )

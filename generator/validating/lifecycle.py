@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..generated import CATALOG
+from ..generated import _CATALOG
 from ..generated._runtime.methods import OTHER_SIDE, Side
 from ..generated._runtime.protocol.capabilities import missing_capability
 from ..generated._runtime.protocol.data import dig
@@ -125,7 +125,7 @@ class Lifecycle:
         self, method: str, params: Any, sender: Side, revision: str, client: Any
     ) -> None:
         """Check a call against what was declared. `client` is the client's part of that."""
-        row = CATALOG.codec(revision).methods.get(method)
+        row = _CATALOG.codec(revision).methods.get(method)
         if row is None or row.capability is None or sender not in row.senders:
             return
         owner = OTHER_SIDE[sender] if row.kind == "request" else sender

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from ..generated import CATALOG, REVISIONS
+from ..generated import _CATALOG, REVISIONS
 from ..generated._runtime.codec import validate
 from ..generated._runtime.envelope import readable_id
 from ..generated._runtime.errors import INVALID_PARAMS, METHOD_NOT_FOUND, ProtocolError
@@ -66,7 +66,7 @@ def _is_remote(faults: list[Fault]) -> bool:
 
 
 def batch_faults(batch: list[Any], revisions: Sequence[str]) -> list[Fault]:
-    codecs = [CATALOG.codec(revision) for revision in revisions or REVISIONS]
+    codecs = [_CATALOG.codec(revision) for revision in revisions or REVISIONS]
     complaints = []
     for codec in sorted(codecs, key=lambda codec: not codec.envelopes.batches):
         try:
@@ -80,7 +80,7 @@ def batch_faults(batch: list[Any], revisions: Sequence[str]) -> list[Fault]:
 
 def _frame_faults(data: Any, revision: str) -> list[Fault]:
     """Judge a message by what holds for any method."""
-    codec = CATALOG.codec(revision)
+    codec = _CATALOG.codec(revision)
     try:
         return tolerated(codec.read(_methodless(data), "client"), data, revision)
     except ProtocolError as error:
@@ -102,7 +102,7 @@ def _methodless(data: Any) -> Any:
 
 def _faults(data: Any, revision: str, sender: Side, method: str | None) -> list[Fault]:
     try:
-        message = CATALOG.codec(revision).read(data, sender, method)
+        message = _CATALOG.codec(revision).read(data, sender, method)
     except ProtocolError as error:
         if error.code == METHOD_NOT_FOUND:
             faults = _frame_faults(data, revision)
@@ -115,10 +115,10 @@ def _faults(data: Any, revision: str, sender: Side, method: str | None) -> list[
 
 
 def _stray(method: str, revision: str, sender: Side) -> Fault:
-    if method not in CATALOG.homes:
+    if method not in _CATALOG.homes:
         text = f"No revision has {code(method)}, so only its frame is checked."
         return Fault("unknown-method", "method", text, once=True)
-    having = [r for r in REVISIONS if CATALOG.codec(r).allows(method, sender)]
+    having = [r for r in REVISIONS if _CATALOG.codec(r).allows(method, sender)]
     if not having:
         text = f"A {sender} never sends {code(method)}."
         return Fault("wrong-sender", "method", text)
@@ -135,7 +135,7 @@ def _needs_later(
 
     def refusal(message: Any, later: str) -> ProtocolError | None:
         try:
-            CATALOG.codec(later).read(message, sender, method)
+            _CATALOG.codec(later).read(message, sender, method)
         except ProtocolError as error:
             return error
         return None

@@ -3,7 +3,13 @@
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
-from ..generated import CATALOG, MISSING, Model, is_reserved_meta_key, is_valid_meta_key
+from ..generated import (
+    _CATALOG,
+    MISSING,
+    Model,
+    is_reserved_meta_key,
+    is_valid_meta_key,
+)
 from ..generated._runtime.error_messages import spell_path
 from ..generated._runtime.protocol.data import JsonObject, dig
 from ..generated._runtime.protocol.names import META_PREFIX
@@ -112,7 +118,7 @@ def _is_model(value: Any) -> bool:
 @lru_cache(1024)
 def _defined_since(model: type[Model], member: str, revision: str) -> str | None:
     for later in later_than(revision):
-        namesake = getattr(CATALOG.module(later), model.__name__, None)
+        namesake = getattr(_CATALOG.module(later), model.__name__, None)
         if hasattr(namesake, "model_fields") and member in aliases(namesake):  # type: ignore[arg-type]
             return later
     return None
@@ -121,7 +127,7 @@ def _defined_since(model: type[Model], member: str, revision: str) -> str | None
 @cache
 def _has_key_rules(revision: str) -> bool:
     """`_meta` keys got their rules in the revision that gave `_meta` to tools."""
-    return "_meta" in _layout(CATALOG.module(revision).Tool).names
+    return "_meta" in _layout(_CATALOG.module(revision).Tool).names
 
 
 @lru_cache(256)

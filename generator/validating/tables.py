@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from functools import cache, lru_cache
 
-from ..generated import CATALOG, REVISIONS, Model
+from ..generated import _CATALOG, REVISIONS, Model
 from ..generated._runtime.methods import Method, Side
 
-HANDSHAKE = tuple(r for r in reversed(REVISIONS) if CATALOG.handshakes[r])
-STATELESS = tuple(r for r in reversed(REVISIONS) if not CATALOG.handshakes[r])
+HANDSHAKE = tuple(r for r in reversed(REVISIONS) if _CATALOG.handshakes[r])
+STATELESS = tuple(r for r in reversed(REVISIONS) if not _CATALOG.handshakes[r])
 """The revisions of each era, newest first."""
 
 
@@ -16,7 +16,7 @@ def later_than(revision: str) -> tuple[str, ...]:
 
 
 def _rows(method: str) -> Iterator[Method]:
-    tables = (CATALOG.codec(revision).methods for revision in REVISIONS)
+    tables = (_CATALOG.codec(revision).methods for revision in REVISIONS)
     return (table[method] for table in tables if method in table)
 
 
@@ -38,10 +38,10 @@ def only_sender(method: str) -> Side | None:
 @cache
 def _results() -> list[tuple[str, frozenset[str], frozenset[str]]]:
     """List each method's results: the members that tell them apart, and the required."""
-    common = frozenset().union(*(aliases(CATALOG.module(r).Result) for r in REVISIONS))
+    common = frozenset().union(*(aliases(_CATALOG.module(r).Result) for r in REVISIONS))
     return [
         (method, aliases(model) - common, aliases(model, required=True))
-        for method in CATALOG.homes
+        for method in _CATALOG.homes
         for row in _rows(method)
         for model in row.results
     ]

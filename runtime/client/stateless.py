@@ -41,7 +41,7 @@ class _Subscription:
     granted: asyncio.Future[JsonObject] = field(default_factory=asyncio.Future)
     """The filter of the first acknowledgement."""
     id: Id | None = None
-    """That of its present request."""
+    """The id of the `subscriptions/listen` request that is open now."""
     listening: asyncio.Task[None] | None = None
 
 

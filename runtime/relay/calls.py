@@ -11,6 +11,7 @@ from ..errors import INTERNAL_ERROR, ProtocolError
 from ..protocol.input_required import Question
 from ..server.request import Request
 from ..tasks.client import RemoteTask
+from .outbox import Outbox
 
 
 @dataclass(eq=False)
@@ -26,9 +27,11 @@ class OpenQuestion:
 @dataclass(eq=False)
 class RelayedCall:
     request: Request
-    """That of its latest round."""
+    """The request of the latest round."""
     progress_token: Any = None
-    """The one that the server knows."""
+    """The token that the server knows."""
+    outbox: Outbox | None = None
+    """For the server's notifications about the call, once there are any."""
     work: asyncio.Task[Reply] | None = None
     """Waits for the server's result, if that may outlast the client's request."""
     task: RemoteTask | None = None

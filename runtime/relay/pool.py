@@ -60,7 +60,10 @@ class Pool:
             if not self.stopping:
                 self._stop_an_idle_server()
             await asyncio.sleep(_LOOK_FOR_ROOM)
-        raise ProtocolError(INTERNAL_ERROR, f"All {self._most} servers are in use.")
+        text = (
+            f"All {self._most} servers are in use, which is the limit (max-children)."
+        )
+        raise ProtocolError(INTERNAL_ERROR, text)
 
     async def stop(self, session: ClientSession) -> None:
         try:

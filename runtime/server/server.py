@@ -28,11 +28,10 @@ Handler: TypeAlias = Callable[[Context, Params], Awaitable[Result] | Result]
 _SCHEMAS = {"input_schema", "output_schema"}
 
 
-class Server(Servable):
+class Server(Servable[Handlers]):
     """An MCP server. Register tools and handlers, then `run` it."""
 
     _catalog: Catalog
-    _service: Handlers
 
     def __init__(
         self,

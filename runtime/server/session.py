@@ -1,11 +1,13 @@
 """A server's side of one connection."""
 
+import asyncio
+from contextlib import suppress
 from typing import Any
 
 from ..envelope import as_id
 from ..errors import INVALID_REQUEST, ProtocolError
 from ..methods import Side
-from ..protocol.data import JsonObject, dig
+from ..protocol.data import JsonObject, copied, dig
 from ..protocol.names import CANCELLED, DISCOVER, INITIALIZE
 from ..protocol.peer_translation import PeerTranslator
 from ..session.channel import Channel
@@ -29,9 +31,9 @@ class ServerSession(SessionState):
         channel: Channel,
         access: Access | None = None,
         *,
-        is_lasting: bool = True,
+        has_one_client: bool = True,
     ) -> None:
-        super().__init__(access, is_lasting)
+        super().__init__(access, has_one_client)
         self._service = service
         self.catalog, self.signer = service.catalog, service.signer
         self.connection = Connection(
@@ -66,13 +68,25 @@ class ServerSession(SessionState):
         request = era(self, message, revision, channel)
         request.service = self._service
         request.read()
+        if self._service.hook and request.stateless:
+            request.before_hook = copied(message)
         return request
 
     def notified(self, notification: JsonObject) -> None:
         if notification["method"] == CANCELLED:
             self.connection.cancel(as_id(dig(notification, "params", "requestId")))
+        elif opening := self.connection.opening:
+            self.connection.background.spawn(self._notify_after(opening, notification))
         else:
             self._service.notified(self.accept(notification, self.connection.channel))
+
+    async def _notify_after(
+        self, opening: asyncio.Task[None], notification: JsonObject
+    ) -> None:
+        await asyncio.wait([opening])
+        if self.negotiation.revision:
+            with suppress(ProtocolError):
+                self.notified(notification)
 
     def error_response(self, error: ProtocolError, message: Any) -> JsonObject:
         try:

@@ -41,13 +41,13 @@ class SessionState:
     negotiation: SessionNegotiation
     signer: StateSigner
 
-    def __init__(self, access: Access | None, is_lasting: bool) -> None:
+    def __init__(self, access: Access | None, has_one_client: bool) -> None:
         self.loop = asyncio.get_running_loop()
         self.caller_id = access.caller.id if access else None
         self.access = access
-        """That of the latest request, as each may bring another of its caller's tokens."""
-        self.is_lasting = is_lasting
-        """Whether it is one client's, and not just one stateless HTTP request's."""
+        """What the latest request's token allows. Each request may bring a new token."""
+        self.has_one_client = has_one_client
+        """False for the session that serves a single stateless HTTP request."""
         self.log_level: LogLevel = "debug"
         self.metas: dict[str, bytes] = {}
         """What `initialize` said of the client, as the `_meta` of each stateless revision."""

@@ -111,13 +111,13 @@ class Subscriptions:
             params = with_meta({"notifications": granted}, listener.meta)
             await request.notify(ACKNOWLEDGED, params, request.revision)
             if not request.session.connection.closed:
-                await self._hold(listener)
+                await self._keep_open(listener)
         finally:
             for uri in listener.uris:
                 await self._watch(request, uri, False)
         return with_meta({}, listener.meta)
 
-    async def _hold(self, listener: _Listener) -> None:
+    async def _keep_open(self, listener: _Listener) -> None:
         session, access = listener.request.session, listener.request.access
         listeners = self._listeners.setdefault(session, [])
         listeners.append(listener)

@@ -38,25 +38,6 @@ class Channel:
         """Wait until the channel is no longer congested."""
 
 
-class BatchChannel(Channel):
-    """Gathers the responses to a batch into one line."""
-
-    def __init__(self, channel: Channel, size: int) -> None:
-        self._channel, self._unanswered = channel, size
-        self._responses: list[bytes] = []
-
-    def send(self, line: bytes, message: JsonObject | None = None) -> None:
-        self._channel.send(line, message)
-
-    def respond(self, line: bytes | None, error: int | None = None) -> None:
-        if line:
-            self._responses.append(line)
-        self._unanswered -= 1
-        if not self._unanswered:
-            joined = b",".join(self._responses)
-            self._channel.respond(b"[%b]" % joined if joined else None)
-
-
 class NullChannel(Channel):
     """Drops what a client has no way to receive."""
 

@@ -15,6 +15,7 @@ class IncomingRequest:
     """A peer's request that the role has accepted."""
 
     __slots__ = ()
+    opens_session = False
 
     def read(self) -> None:
         """Validate and type the message as it now stands. May raise ProtocolError."""

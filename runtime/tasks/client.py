@@ -77,6 +77,11 @@ class RemoteTask(Deferred):
             with suppress(ProtocolError, OSError):
                 await asyncio.wait_for(self.cancel(), 2)
 
+    def _note_interval(self, milliseconds: Any) -> None:
+        """A reply that states no interval leaves the last one in force."""
+        if type(milliseconds) in (int, float):
+            self._interval = max(min(milliseconds, FOREVER) / 1000, _SHORTEST_INTERVAL)
+
     async def _persistently(self, request: Callable[[], Awaitable[Any]]) -> Any:
         """Make a request that is safe to repeat, until it has failed for a whole timeout."""
         connection, pause = self._session.connection, self._interval
@@ -85,7 +90,7 @@ class RemoteTask(Deferred):
             started = time.monotonic()
             try:
                 return await request()
-            except (RemoteError, OSError) as error:
+            except (RemoteError, InvalidReply, OSError) as error:
                 # A long wait that a proxy cuts off is no sign of a dead server.
                 was_waiting = time.monotonic() - started > _LONGEST_PAUSE
                 if deadline is None or (
@@ -113,7 +118,7 @@ class _CoreTask(RemoteTask):
 
     async def state(self) -> TaskState:
         task = await self._request(GET_TASK)
-        self._interval = _seconds(task.poll_interval)
+        self._note_interval(task.poll_interval)
         return TaskState(task.status, task.status_message)
 
     async def wait(self) -> Reply:
@@ -135,9 +140,7 @@ class _CoreTask(RemoteTask):
         try:
             return (await self.state()).status in ("failed", "cancelled")
         except RemoteError as error:
-            return is_final_refusal(
-                error
-            )  # the server has already dropped the failed task
+            return is_final_refusal(error)  # a server may drop a failed task at once
 
 
 class _ExtensionTask(RemoteTask):
@@ -149,7 +152,7 @@ class _ExtensionTask(RemoteTask):
         self._next_poll = 0.0
 
     def poll_after(self, milliseconds: Any) -> None:
-        self._interval = _seconds(milliseconds)
+        self._note_interval(milliseconds)
         self._next_poll = time.monotonic() + self._interval
 
     async def _request(self, method: str, **more: Any) -> Any:
@@ -192,12 +195,6 @@ class _ExtensionTask(RemoteTask):
         error = as_data(task.error)
         code, text = error.get("code", INTERNAL_ERROR), error.get("message", "")
         raise RemoteError(code, text, error.get("data"))
-
-
-def _seconds(poll_interval: Any) -> float:
-    if type(poll_interval) not in (int, float):
-        return _USUAL_INTERVAL
-    return float(max(min(poll_interval, FOREVER) / 1000, _SHORTEST_INTERVAL))
 
 
 class RemoteTasks:
@@ -288,8 +285,9 @@ class _ExtensionTasks(RemoteTasks):
         if result.get("resultType") != "task":
             return result
         task = self.find(result.get("taskId"))
-        if isinstance(task, _ExtensionTask) and result.get("status") == "working":
-            task.poll_after(result.get("pollIntervalMs", 0))
+        is_paced = result.get("status") == "working" and "pollIntervalMs" in result
+        if isinstance(task, _ExtensionTask) and is_paced:
+            task.poll_after(result["pollIntervalMs"])
         return task
 
 

@@ -83,7 +83,7 @@ class _CoreForm(TaskForm):
         self, request: Request, work: Work
     ) -> tuple[RunningTask, JsonObject]:
         channel = request.session.connection.channel
-        task = await self._runner.start(request, work, channel, error_fails=True)
+        task = await self._runner.start(request, work, channel, fails_on_error=True)
         return task, {"task": self._view(task.record)}
 
     def _view(self, record: JsonObject) -> JsonObject:
@@ -156,7 +156,9 @@ class _ExtensionForm(TaskForm):
         self, request: Request, work: Work
     ) -> tuple[RunningTask, JsonObject]:
         # The extension has no progress or logs, and the request's stream is about to end.
-        task = await self._runner.start(request, work, NullChannel(), error_fails=False)
+        task = await self._runner.start(
+            request, work, NullChannel(), fails_on_error=False
+        )
         return task, self._view(task.record) | {"resultType": "task"}
 
     def _view(self, record: JsonObject) -> JsonObject:
@@ -173,7 +175,7 @@ class _ExtensionForm(TaskForm):
             params = without(params, "inputResponses") | {"inputResponses": {}}
         extension.read_params(request.method, params)
         if request.method == GET_TASK:
-            _, record = await self._runner.find(request, params["taskId"])
+            _, record = await self._runner.find(request, request.params["taskId"])
             self._runner.delivered(record)
             return self._view(record)
         task, _ = await self._find_here(request)

@@ -50,11 +50,11 @@ class TaskRunner:
         self._running: dict[str, RunningTask] = {}
 
     async def start(
-        self, request: Request, work: Work, channel: Channel, error_fails: bool
+        self, request: Request, work: Work, channel: Channel, fails_on_error: bool
     ) -> RunningTask:
         """Go on with a call in the background, its notifications going to `channel`.
 
-        `error_fails` says whether a result with `isError` makes the task a failed one.
+        `fails_on_error` says whether a result with `isError` makes the task a failed one.
         """
         id, session = secrets.token_urlsafe(24), request.session
         if len(self._running) >= self._most_running:
@@ -89,12 +89,12 @@ class TaskRunner:
         detached = request.on_channel(channel)
         detached.is_detached = True
         session.detached_calls += 1
-        task.work = asyncio.create_task(self._run(task, detached, work, error_fails))
+        task.work = asyncio.create_task(self._run(task, detached, work, fails_on_error))
         task.work.add_done_callback(ended)
         return task
 
     async def _run(
-        self, task: RunningTask, request: Request, work: Work, error_fails: bool
+        self, task: RunningTask, request: Request, work: Work, fails_on_error: bool
     ) -> None:
         try:
             async with asyncio.timeout(task.expires - time.time()):
@@ -105,7 +105,9 @@ class TaskRunner:
                     except InputRequired as asking:
                         await self._ask(task, request, asking)
             result = jsontext.parse(text)
-            status = "failed" if error_fails and result.get("isError") else "completed"
+            status = (
+                "failed" if fails_on_error and result.get("isError") else "completed"
+            )
             await self._update(task, status=status, result=result)
         except asyncio.CancelledError:
             await self._update(task, status="cancelled")

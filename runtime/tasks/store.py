@@ -22,13 +22,13 @@ class MemoryTaskStore:
         self._records: dict[str, tuple[bytes, float]] = {}
         self._awaited: set[str] = set()
         """Tasks whose result no client has fetched."""
-        self._spare: dict[str, None] = {}
+        self._fetched: dict[str, None] = {}
         """The others, oldest first."""
 
     async def save(self, id: str, record: bytes, expires: float) -> None:
         self._free_bytes += len(self._records.get(id, (b"", 0))[0]) - len(record)
         self._records[id] = record, expires
-        self._spare.pop(id, None)
+        self._fetched.pop(id, None)
         now = time.time()
         while (oldest := next(iter(self._records))) != id:
             if self._records[oldest][1] > now:
@@ -36,7 +36,7 @@ class MemoryTaskStore:
             self._forget(oldest)
         self._make_room(0)
         if id not in self._awaited:
-            self._spare[id] = None
+            self._fetched[id] = None
 
     async def load(self, id: str) -> bytes | None:
         record, expires = self._records.get(id, (None, 0))
@@ -56,16 +56,16 @@ class MemoryTaskStore:
     def _release(self, id: str) -> None:
         self._awaited.discard(id)
         if id in self._records:
-            self._spare[id] = None
+            self._fetched[id] = None
 
     def _make_room(self, more: int) -> bool:
         while len(self._records) + more > self._most or self._free_bytes < more:
-            if not self._spare:
+            if not self._fetched:
                 return False
-            self._forget(next(iter(self._spare)))
+            self._forget(next(iter(self._fetched)))
         return True
 
     def _forget(self, id: str) -> None:
         self._free_bytes += len(self._records.pop(id)[0])
         self._awaited.discard(id)
-        self._spare.pop(id, None)
+        self._fetched.pop(id, None)

@@ -56,17 +56,11 @@ def folder_of(choice):
 @pytest.fixture(scope="module")
 def packages(tmp_path_factory):
     root = tmp_path_factory.mktemp("packages")
-    extension = spec.ROOT / "examples/descale.json"
     for choice in CHOICES:
-        options = "--revision", R4, "--revision", R5, "--extension", extension
-        mcpgen(
-            "build",
-            *options,
-            "--out",
-            root / folder_of(choice),
-            "--only",
-            *choice.split(),
-        )
+        options = ["--revision", R4, "--revision", R5, "--only", *choice.split()]
+        if "auth" in choice:  # an extension brings modules of its own
+            options += "--extension", spec.ROOT / "examples/descale.json"
+        mcpgen("build", "--out", root / folder_of(choice), *options)
     (root / "serve.py").write_text(SERVER)
     return root
 

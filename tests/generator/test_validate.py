@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from mcpgen.generated import CATALOG
+from mcpgen.generated import _CATALOG
 from mcpgen.generated._runtime.methods import OTHER_SIDE
 from mcpgen.generated._runtime.protocol.data import dig
 from mcpgen.validating import ledger
@@ -358,7 +358,7 @@ def test_a_shape_is_faulted_exactly_where_the_published_schema_refuses_it(date):
         assert passes == oracle.accepts(name, value), (message, faults)
         verdicts[passes] += 1
 
-    for method, row in CATALOG.codec(date).methods.items():
+    for method, row in _CATALOG.codec(date).methods.items():
         if row.embedded:
             continue
         name, sender = row.message.__name__, row.senders[0]

@@ -241,8 +241,9 @@ def test_a_list_that_was_changed_in_place_is_not_written(item):
 
 
 def test_a_list_that_grew_past_its_bound_is_not_written():
-    result = v.CompleteResult(completion=v.Completion(values=[]))
-    result.completion.values.extend("a" * 101)
+    result = v.CompleteResult(completion=v.Completion(values=["a"]))
+    result.model_dump_json()
+    result.completion.values.extend("a" * 100)
     with pytest.raises(ValueError, match="at most 100"):
         result.model_dump_json()
 

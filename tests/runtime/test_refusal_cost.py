@@ -119,14 +119,14 @@ def test_broken_json_is_not_parsed_again(monkeypatch):
 
 
 def test_a_session_does_not_try_every_revision(passes):
-    interpreter = PeerTranslator(mcp.CATALOG, lambda _: None)
+    interpreter = PeerTranslator(mcp._CATALOG, lambda _: None)
     with pytest.raises(mcp.ProtocolError, match=rf"content\[{MANY}\]"):
         interpreter.read_result("tools/call", {"content": [TEXT] * MANY + [1]}, OLDEST)
     assert len(passes) == 3
 
 
 def test_a_session_still_accepts_what_only_a_revision_in_between_allows():
-    interpreter = PeerTranslator(mcp.CATALOG, lambda _: None)
+    interpreter = PeerTranslator(mcp._CATALOG, lambda _: None)
     link = {"type": "resource_link", "uri": "u", "name": "n", "icons": "its own"}
     _, revision = interpreter.read_result("tools/call", {"content": [link]}, OLDEST)
     assert revision == "2025-06-18"

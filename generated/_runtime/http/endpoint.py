@@ -201,7 +201,7 @@ class Endpoint:
             return error
         reason = describe(error)
         if isinstance(error, self.aiohttp.ClientHttpProxyError):
-            reason = f"the proxy answered with status {error.status}"
+            reason = f"the proxy answered with status {vars(error)['status']}"
         route = f" through {shown(self.proxy)}" if self.proxy else ""
         return ConnectionClosed(
             f"The connection to {self.name}{route} failed: {reason}"

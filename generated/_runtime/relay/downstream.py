@@ -50,7 +50,7 @@ _KEEP_STATE = 1800
 
 
 class Downstream(Service):
-    """One server, as its own client sees it, or as all the clients who share it do."""
+    """The side that faces one client, or all the stateless clients who share a server."""
 
     _forwarder: Forwarder
 
@@ -66,8 +66,8 @@ class Downstream(Service):
         super().__init__(relay.catalog, relay.revisions, relay.limits, relay.hook)
         self.notices = relay.notices
         self._pool, self._runner, self._on_end = pool, runner, on_end
-        self._session = first.session if first.session.is_lasting else None
-        """Its client's, unless it is shared."""
+        self._session = first.session if first.session.has_one_client else None
+        """The client's session, or None if clients share the server."""
         if self._session:
             client = first.revision, first.client_capabilities, first.client_info
         else:
@@ -76,6 +76,7 @@ class Downstream(Service):
         self._upstream = Upstream(
             self, pool.revisions, self._describe_client, is_shared=not self._session
         )
+        self._to_server = self._upstream.new_outbox()
         self._watchers: Counter[str] = Counter()
         self._watch_turn = asyncio.Lock()
         self._running_tasks = 0
@@ -105,7 +106,7 @@ class Downstream(Service):
     def _prepare(self, session: ClientSession) -> None:
         self._upstream.session = session
 
-    def _carried(
+    def _identity_in(
         self, peer: Agreement, definition: str, revision: str
     ) -> tuple[JsonObject, JsonObject]:
         """Return what both revisions define of a peer's identity and capabilities."""
@@ -120,12 +121,12 @@ class Downstream(Service):
         return carried("Implementation", info), carried(definition, capabilities)
 
     def _describe_client(self, revision: str) -> tuple[JsonObject, JsonObject]:
-        return self._carried(self._client, "ClientCapabilities", revision)
+        return self._identity_in(self._client, "ClientCapabilities", revision)
 
     def describe(self, revision: str) -> Description:
         name, fit = "ServerCapabilities", translator_of(self.catalog).part
         server = self._upstream.session.agreement
-        info, capabilities = self._carried(server, name, revision)
+        info, capabilities = self._identity_in(server, name, revision)
         capabilities = capabilities | fit(name, self._undeclared, revision, revision)
         if self._upstream.tasks.are_offered:
             capabilities = with_tasks(capabilities, self.catalog, revision)
@@ -133,11 +134,11 @@ class Downstream(Service):
 
     # From the client
 
-    async def _meet(self, request: Request) -> None:
+    async def _learn_era(self, request: Request) -> None:
         """Learn the client's era from its first message after the opening, as it may try both."""
         upstream = self._upstream
-        if not (request.stateless or upstream.standing):
-            upstream.standing = request.of_session()
+        if not (request.stateless or upstream.client_session):
+            upstream.client_session = request.of_session()
             self.subscriptions.add_session(request)
             await upstream.session.era.opt_in([names.LOG_MESSAGE])
         upstream.client_ready.set()
@@ -151,17 +152,17 @@ class Downstream(Service):
         async def forward() -> None:
             with suppress(ProtocolError):
                 await asyncio.shield(self.ready)
-                await self._meet(notification)
+                await self._learn_era(notification)
                 if method != names.INITIALIZED:
                     notify = self._upstream.session.notify
-                    self._upstream.pass_on(lambda: notify(method, params, source))
+                    self._to_server.add(lambda: notify(method, params, source))
 
         self._upstream.background.spawn(forward())
 
     async def respond(self, request: Request) -> Any:
         try:
             if not request.is_detached:
-                await self._meet(request)
+                await self._learn_era(request)
             return await self._respond(request)
         except Exception as error:
             raise _for_the_client(error) from None

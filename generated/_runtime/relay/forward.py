@@ -7,6 +7,9 @@
 An older server asks its questions while the call is open, and so does a task. A stateless
 client answers them in a new request. Meanwhile the relay *holds* the call, so that the
 server never runs it twice.
+
+The state of a round is the relay's own. It has `held`, the key of a held call, or else a
+stateless server's own `requestState` as `sealed`, and the keys that it `asked`.
 """
 
 import asyncio
@@ -47,9 +50,6 @@ CLIENT_KEYS = (
 )
 """The keys of `_meta` in which a stateless client describes itself."""
 
-_LINGER = 3
-"""The seconds that a server gets to stop speaking of a call that was cancelled."""
-
 
 class Forwarder:
     def __init__(
@@ -72,7 +72,7 @@ class Forwarder:
         CURRENT_CALL.set(call)
         is_cancelled = True
         try:
-            result, revision = await self._reply_to(call)
+            result, revision = await self._reply_in_order(call)
             is_cancelled = False
         except (RemoteError, NotNegotiated, TranslationError):
             is_cancelled = False
@@ -104,7 +104,7 @@ class Forwarder:
         upstream = self._upstream
         del upstream.calls[call]
         upstream.by_progress_token.pop(call.progress_token, None)
-        upstream.turns.leave(call, _LINGER if is_cancelled else 0)
+        upstream.turns.leave(call, is_cancelled)
         for question in call.questions.values():
             question.refuse("The call has ended.")
         if call.work and not call.work.cancel() and not call.work.cancelled():
@@ -114,8 +114,18 @@ class Forwarder:
 
     # To the server
 
+    async def _reply_in_order(self, call: RelayedCall) -> Reply:
+        """A response must not overtake the notifications that came before it."""
+        try:
+            reply = await self._reply_to(call)
+        except Exception:
+            await self._upstream.flush(call)
+            raise
+        await self._upstream.flush(call)
+        return reply
+
     async def _reply_to(self, call: RelayedCall) -> Reply:
-        """Return the server's result. A call that comes back held is the client's task."""
+        """Return the server's result. If the client is to get a task, hold the call instead."""
         request = call.request
         if call.work:
             await self._upstream.turns.resume(call)
@@ -188,15 +198,11 @@ class Forwarder:
         if session.stateless:
             # Only its logs name no call, and only calls that ask for logs get any.
             if request.log_level and not session.transport.has_request_streams:
-                await turns.enter_as_holder(call)
-        elif request.model is None:
-            await turns.enter_as_bystander(call)
-        elif can_have_rounds(request):
-            needs = map(session.catalog.capabilities.get, INPUT_METHODS)
-            if any(n and declares(request.client_capabilities, n) for n in needs):
-                await turns.enter_as_holder(call)
-            else:
-                await turns.enter_as_bystander(call)
+                await turns.enter_as_addressee(call)
+        elif can_have_rounds(request) and _can_be_asked(request):
+            await turns.enter_as_addressee(call)
+        elif request.model is None or not request.method.endswith("/list"):
+            await turns.enter_as_bystander(call)  # a list holds nothing of its client's
 
     async def _lower_log_level(self, level: LogLevel) -> None:
         """An older server has one level for all calls, so it gets the lowest asked for."""
@@ -293,3 +299,8 @@ class Forwarder:
             support, result = "optional" if has_tasks else None, as_data(result)
             result["tools"] = [with_task_support(t, support) for t in result["tools"]]
         return request.write(result, revision)
+
+
+def _can_be_asked(request: Request) -> bool:
+    needs = map(request.session.catalog.capabilities.get, INPUT_METHODS)
+    return any(need and declares(request.client_capabilities, need) for need in needs)

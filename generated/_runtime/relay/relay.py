@@ -40,7 +40,7 @@ class RelayService(Service):
         if not (request.stateless or session.negotiation.revision):
             return self
         # Callers with different credentials must not see each other's state.
-        key = session if session.is_lasting else session.caller_id
+        key = session if session.has_one_client else session.caller_id
         if (downstream := self._downstreams.get(key)) is None:
             downstream = self._downstreams[key] = Downstream(
                 self, self.pool, self._runner, request, lambda: self._forget(key)
@@ -72,7 +72,7 @@ class RelayService(Service):
 
     def notified(self, notification: Request) -> None:
         session = notification.session
-        key = session if session.is_lasting else session.caller_id
+        key = session if session.has_one_client else session.caller_id
         if downstream := self._downstreams.get(key):
             downstream.notified(notification)
 
@@ -101,11 +101,10 @@ class RelayService(Service):
             await self.pool.stopping.wait()
 
 
-class Relay(Servable):
+class Relay(Servable[RelayService]):
     """Stands in for another server. `run` it, or serve it on HTTP, as a `Server`."""
 
     _catalog: Catalog
-    _service: RelayService
 
     def __init__(
         self,

@@ -5,49 +5,60 @@
 """Keeps apart the calls of clients who share a server, where its messages name no call."""
 
 import asyncio
-from collections.abc import Hashable
+
+from .calls import RelayedCall
+
+_SETTLE = 0.5
+"""The seconds that a server gets to send the rest of the questions that it asks together."""
+_LINGER = 3
+"""The seconds that a server gets to stop speaking of a call that was cancelled."""
+_DOUBT = 60
+"""A server may ignore a cancellation. For so long, no other client is given its messages."""
 
 
 class Turns:
-    """One call at a time is the *holder*, to which all such messages belong.
+    """One call at a time is the *addressee*, to which all such messages belong.
 
     A *bystander* is a call that may cause them too, but has no use for them. Bystanders
-    run side by side: while there is no holder, or while the holder waits for its client.
+    run side by side: while there is no addressee, or while that waits for its client.
     """
 
     def __init__(self) -> None:
-        self._holder: Hashable | None = None
-        self._holding = asyncio.Lock()
-        """The holder has it from its start to its end."""
+        self._addressee: RelayedCall | None = None
+        self._turn = asyncio.Lock()
+        """Held for as long as there is an addressee."""
         self._entry = asyncio.Lock()
-        """The holder has it while it runs. A bystander passes through it."""
+        """Held while the addressee runs. A bystander passes through it."""
         self._is_running = False
-        self._bystanders: set[Hashable] = set()
+        self._paused: dict[RelayedCall, asyncio.TimerHandle] = {}
+        self._bystanders: set[RelayedCall] = set()
+        self._cancelled: set[RelayedCall] = set()
         self._no_bystanders = asyncio.Event()
         self._no_bystanders.set()
 
     @property
-    def addressee(self) -> Hashable | None:
+    def addressee(self) -> RelayedCall | None:
         """The call that a message from the server must now belong to, if that is certain."""
-        return None if self._bystanders else self._holder
+        if (call := self._addressee) is None or self._bystanders:
+            return None
+        client = call.request.client_info
+        is_certain = all(c.request.client_info == client for c in self._cancelled)
+        return call if is_certain else None
 
-    async def enter_as_bystander(self, call: Hashable) -> None:
+    async def enter_as_bystander(self, call: RelayedCall) -> None:
         async with self._entry:
-            self._bystanders.add(call)
-            self._no_bystanders.clear()
+            self._add_bystander(call)
 
-    async def enter_as_holder(self, call: Hashable) -> None:
-        await self._holding.acquire()
+    async def enter_as_addressee(self, call: RelayedCall) -> None:
+        if call is not self._addressee:
+            await self._turn.acquire()
         try:
             await self._run_alone()
         except BaseException:
-            self._holding.release()
+            self._addressee = None
+            self._turn.release()
             raise
-        self._holder = call
-
-    async def resume(self, call: Hashable) -> None:
-        if call is self._holder:
-            await self._run_alone()
+        self._addressee = call
 
     async def _run_alone(self) -> None:
         await self._entry.acquire()
@@ -58,23 +69,47 @@ class Turns:
             raise
         self._is_running = True
 
-    def pause(self, call: Hashable) -> None:
-        if call is self._holder and self._is_running:
-            self._is_running = False
-            self._entry.release()
+    def pause(self, call: RelayedCall) -> None:
+        """The call waits for its client, who may never come back, so others go first."""
+        if call is self._addressee and self._is_running:
+            self._stop_running()
+            later = asyncio.get_running_loop().call_later
+            self._paused[call] = later(_SETTLE, self._give_up_turn, call)
 
-    def leave(self, call: Hashable, linger: float = 0) -> None:
-        """End a call's turn. For `linger` seconds, the server may still speak of the call."""
-        had_turn = call is self._holder or call in self._bystanders
-        if call is self._holder:
-            self.pause(call)
-            self._holder = None
-            self._holding.release()
-        if had_turn and linger:
-            self._bystanders.add(call)
-            self._no_bystanders.clear()
-            asyncio.get_running_loop().call_later(linger, self.leave, call)
-        elif had_turn:
+    async def resume(self, call: RelayedCall) -> None:
+        if call in self._paused:
+            self._paused[call].cancel()
+            await self.enter_as_addressee(call)
+            del self._paused[call]
+
+    def leave(self, call: RelayedCall, is_cancelled: bool = False) -> None:
+        if call in self._paused:
+            self._paused.pop(call).cancel()
+        elif not (call is self._addressee or call in self._bystanders):
+            return
+        self._give_up_turn(call)
+        if is_cancelled:
+            self._add_bystander(call)
+            self._cancelled.add(call)
+            later = asyncio.get_running_loop().call_later
+            later(_LINGER, self.leave, call)
+            later(_DOUBT, self._cancelled.discard, call)
+        else:
             self._bystanders.discard(call)
             if not self._bystanders:
                 self._no_bystanders.set()
+
+    def _add_bystander(self, call: RelayedCall) -> None:
+        self._bystanders.add(call)
+        self._no_bystanders.clear()
+
+    def _stop_running(self) -> None:
+        if self._is_running:
+            self._is_running = False
+            self._entry.release()
+
+    def _give_up_turn(self, call: RelayedCall) -> None:
+        if call is self._addressee:
+            self._stop_running()
+            self._addressee = None
+            self._turn.release()

@@ -9,7 +9,7 @@ cannot be told apart, and expect one state behind a URL, so they *share* one.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -19,7 +19,6 @@ from ..errors import (
     METHOD_NOT_FOUND,
     NotNegotiated,
     ProtocolError,
-    TranslationError,
     quote,
 )
 from ..protocol.data import JsonObject, as_data, dig, without_meta
@@ -40,6 +39,7 @@ from ..session.limits import FOREVER
 from ..session.logs import log
 from ..tasks.client import RemoteTasks
 from .calls import CURRENT_CALL, OpenQuestion, RelayedCall
+from .outbox import Outbox
 from .turns import Turns
 
 
@@ -67,28 +67,20 @@ class Upstream:
         self.turns = Turns()
         self.unassigned: list[OpenQuestion] = []
         """An older server's questions for a stateless client, until a call can carry them."""
-        self.standing: Request | None = None
-        """Where what belongs to no call goes, if the client's era has such a place."""
+        self.client_session: Request | None = None
+        """Takes what belongs to no call. A stateless client has no session."""
         self.client_ready = asyncio.Event()
         self.background = Background()
+        self._outbox = self.new_outbox()
+        """For the server's notifications that belong to no call."""
         self.abandoning = Background()
         """Cancellations of the server's tasks, which must arrive before the link closes."""
 
     def describe(self, revision: str) -> tuple[JsonObject, JsonObject]:
         return self._describe(revision)
 
-    def pass_on(self, send: Callable[[], Awaitable[Any]], wait: bool = True) -> None:
-        """Send a notification in its order, and with `wait` once the client is ready."""
-
-        async def run() -> None:
-            if wait:
-                await self.client_ready.wait()
-            try:
-                await send()
-            except (NotNegotiated, TranslationError, ValueError, OSError) as error:
-                self.notices.inform(f"A notification was not passed on. {error}")
-
-        self.background.spawn(run())
+    def new_outbox(self) -> Outbox:
+        return Outbox(self.background, self.notices)
 
     def _call_of(self, params: Any) -> RelayedCall | None:
         """Return the call that a message from the server belongs to, if that is certain."""
@@ -96,10 +88,11 @@ class Upstream:
             return next((c for c in self.calls if c.task and c.task.id == task), None)
         if self.session.stateless and self.session.transport.has_request_streams:
             return CURRENT_CALL.get()
-        addressee = self.turns.addressee
-        return addressee if isinstance(addressee, RelayedCall) else None
+        return self.turns.addressee
 
-    def _latest(self, fits: Callable[[Request], object]) -> RelayedCall | None:
+    def _latest_call(
+        self, fits: Callable[[Request], object] = bool
+    ) -> RelayedCall | None:
         running = (call for call in reversed(self.calls) if not call.is_held)
         return next((call for call in running if fits(call.request)), None)
 
@@ -123,9 +116,9 @@ class Upstream:
             raise ProtocolError(INTERNAL_ERROR, text) from None
 
     async def _ask(self, question: Question, call: RelayedCall | None) -> Reply:
-        if call is None and self.standing:
-            call = self._latest(lambda r: not r.is_detached) or self._latest(bool)
-        request = call.request if call else self.standing
+        if call is None and self.client_session:
+            call = self._latest_call(lambda r: not r.is_detached) or self._latest_call()
+        request = call.request if call else self.client_session
         if request and not takes_rounds(request) and not request.stateless:
             return await ask(request, question, FOREVER)
         is_unknown = question.method not in self.catalog.homes
@@ -137,7 +130,7 @@ class Upstream:
             call.add_question(waiting)
             return await waiting.answer
         self.unassigned.append(waiting)
-        if carrier := self._latest(takes_rounds):
+        if carrier := self._latest_call(takes_rounds):
             carrier.wake()
         try:
             return await asyncio.wait_for(waiting.answer, self.limits.longest_wait)
@@ -152,8 +145,8 @@ class Upstream:
         method = data["method"]
         params = without_meta(data.get("params"), SUBSCRIPTION_ID, RELATED_TASK)
         if method in FILTERS:
-            announce = partial(self._subscriptions.announce, method, params, revision)
-            return self.pass_on(announce, wait=False)  # only a ready client listens
+            announce = self._subscriptions.announce
+            return self._outbox.add(partial(announce, method, params, revision))
         if method == PROGRESS:
             call = self.by_progress_token.get(params[PROGRESS_TOKEN])
             if call:  # each round has a token of its own
@@ -161,17 +154,33 @@ class Upstream:
             if params[PROGRESS_TOKEN] is None or (call and call.is_held):
                 return None
         elif not self.is_shared:
-            call = self._latest(lambda r: method != LOG_MESSAGE or r.log_level)
+            call = self._latest_call(lambda r: method != LOG_MESSAGE or r.log_level)
         elif self.session.stateless:
             call = self._call_of(None)
         else:  # an older server may say this at any time, and of any client's call
             call = None
-        request = call.request if call else self.standing
-        if request:
-            self.pass_on(lambda: request.notify(method, params or None, revision))
-        elif self.is_shared and method != PROGRESS:
+        if call:
+            call.outbox = call.outbox or self.new_outbox()
+            call.outbox.add(
+                lambda: call.request.notify(method, params or None, revision)
+            )
+        elif not self.is_shared:
+            self._outbox.add(partial(self._notify_session, method, params, revision))
+        elif method != PROGRESS:
             shown = quote(method), quote(params, 2000)
             log.info("The server sent %s for no known client: %s", *shown)
+
+    async def _notify_session(self, method: str, params: Any, revision: str) -> None:
+        await self.client_ready.wait()
+        if self.client_session:
+            await self.client_session.notify(method, params or None, revision)
+
+    async def flush(self, call: RelayedCall) -> None:
+        """Wait until the client has been sent the notifications about a call so far."""
+        if delayed := self.session.connection.hooked_notifications:
+            await delayed.wait()
+        if call.outbox:
+            await call.outbox.flush()
 
 
 def takes_rounds(request: Request) -> bool:

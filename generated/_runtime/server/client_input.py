@@ -86,4 +86,4 @@ def answers_of(request: Request) -> dict[str, tuple[Any, str]]:
 def can_have_rounds(request: Request) -> bool:
     """Say whether a stateless request may be answered with `input_required`."""
     row = request.session.catalog.codec(request.revision).methods.get(request.method)
-    return row is not None and len(row.results) > 1
+    return row is not None and len(row.results) > 1  # the second is the interim result

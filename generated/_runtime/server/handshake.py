@@ -4,14 +4,22 @@
 # fmt: off
 """Requests in the revisions that open with `initialize`, where the session holds state."""
 
+import asyncio
 from typing import Any
 
 from .. import jsontext
-from ..errors import INTERNAL_ERROR, InvalidReply, ProtocolError, RemoteError, quote
+from ..errors import (
+    INTERNAL_ERROR,
+    INVALID_REQUEST,
+    InvalidReply,
+    ProtocolError,
+    RemoteError,
+    quote,
+)
 from ..jsontext import Pieces
 from ..protocol.data import JsonObject
 from ..protocol.input_required import InputRequired
-from ..protocol.names import CLIENT_CAPABILITIES, CLIENT_INFO
+from ..protocol.names import CLIENT_CAPABILITIES, CLIENT_INFO, PING
 from ..protocol.notifications import LogLevel
 from ..session.background import all_of
 from .client_input import enter_round, message_for, next_round
@@ -24,6 +32,8 @@ class HandshakeRequest(Request):
     service: Service
 
     async def respond(self) -> Pieces:
+        if (opening := self.session.connection.opening) and self.method != PING:
+            await self._wait_for(opening)
         if self.service.is_per_client:
             self.service = await self.service.for_client(self)
         try:
@@ -34,6 +44,14 @@ class HandshakeRequest(Request):
                     await self._ask(asking)
         finally:
             self.is_answered = True
+
+    async def _wait_for(self, opening: asyncio.Task[None]) -> None:
+        """The hook may yet refuse `initialize`, or change the revision that it asks for."""
+        await asyncio.wait([opening])
+        if (revision := self.session.negotiation.revision) is None:
+            raise ProtocolError(INVALID_REQUEST, "The server refused initialize.")
+        self.revision = revision
+        self.read()
 
     async def _ask(self, asking: InputRequired) -> None:
         """Send a round's questions as requests, and enter the next round."""
@@ -96,6 +114,8 @@ class HandshakeRequest(Request):
 
 
 class InitializeRequest(HandshakeRequest):
+    opens_session = True
+
     def read(self) -> None:
         """Agree on a revision, again if a hook has had the chance to edit the request."""
         self.session.negotiation.reset()

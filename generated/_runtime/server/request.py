@@ -36,6 +36,8 @@ class Request(IncomingRequest):
     round = _FIRST_ROUND
     is_detached = False
     """Whether the work goes on after the request has been answered."""
+    before_hook: JsonObject | None = None
+    """The message as sent, to which `requestState` is bound: a hook's edits may vary."""
     _sent_arguments: bytes | None = None
 
     def __init__(

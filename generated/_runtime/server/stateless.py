@@ -68,7 +68,8 @@ class StatelessRequest(Request):
             raise RuntimeError(f"{self.method} cannot ask for input.") from asking
         messages = {key: message_for(self, q) for key, q in asking.questions.items()}
         round, session = next_round(self, asking), self.session
-        sealed = session.signer.seal(round, self.message, session.caller_id)
+        sent = self.before_hook or self.message
+        sealed = session.signer.seal(round, sent, session.caller_id)
         result = {"resultType": "input_required", "requestState": sealed}
         return result | ({"inputRequests": messages} if messages else {})
 
@@ -79,7 +80,8 @@ class StatelessRequest(Request):
         if not isinstance(sealed or "", str) or not isinstance(fresh, dict):
             return  # stray members of a method that has no rounds
         if sealed:
-            round = session.signer.open(sealed, self.message, session.caller_id)
+            sent = self.before_hook or self.message
+            round = session.signer.open(sealed, sent, session.caller_id)
         else:  # a client may answer before it is asked
             rows = session.catalog.codec(self.revision).methods.items()
             methods = {row.results[0]: name for name, row in rows if row.embedded}
@@ -101,7 +103,8 @@ class StatelessRequest(Request):
 
     @property
     def log_level(self) -> LogLevel | None:
-        return self.meta.get(LOG_LEVEL)
+        """A log names no request, so a late one would pass for another request's."""
+        return None if self.is_answered else self.meta.get(LOG_LEVEL)
 
 
 def _meta_of(result: Any) -> Any:

@@ -32,7 +32,8 @@ from ..methods import OTHER_SIDE, Side
 from ..protocol.data import JsonObject, copied, custom_result
 from ..protocol.names import CANCELLED, PROGRESS
 from .background import Background
-from .channel import BatchChannel, Channel
+from .batch import BatchChannel
+from .channel import Channel
 from .framing import LineReader, salvaged_id, seems_a_response
 from .hooks import Exchange, Hook, ObservedChannel, Observer
 from .limits import FOREVER, Limits, check_batch_size, too_large
@@ -61,6 +62,10 @@ class Connection:
         self.pending = PendingRequests(limits.longest_wait)
         self.background = Background()
         """Work that ends with the connection at the latest."""
+        self.hooked_notifications = Background()
+        """Those that have come in, and that the hook has yet to let through."""
+        self.opening: asyncio.Task[None] | None = None
+        """Serves the request that opens the session, while the hook may still refuse it."""
         self.sends_cancellations = True
         self.closed: ConnectionClosed | None = None
         """Why nothing more will come in."""
@@ -128,7 +133,7 @@ class Connection:
             self._role.check_batch(data)
         except ProtocolError as error:
             return self._reject(error, None, channel, error.message)
-        batch = BatchChannel(channel, len(data))
+        batch = BatchChannel(channel, len(data), self.limits)
         for message in data:
             self._receive_message(message, batch)
 
@@ -192,6 +197,9 @@ class Connection:
             raise error_for_peer(message, failure) from None
         task = self._loop.create_task(self._serve(id, message, request))
         self._serving[id] = task, channel
+        if self._hook and request.opens_session:
+            self.opening = task
+            task.add_done_callback(lambda _: setattr(self, "opening", None))
 
     async def _serve(
         self, id: Id, message: JsonObject, request: IncomingRequest
@@ -228,15 +236,18 @@ class Connection:
 
     def cancel(self, id: Id | None, reason: str | None = None) -> None:
         """Stop serving a request. It gets an error with `reason`, or else no response."""
-        if id is not None and (entry := self._serving.pop(id, None)):
-            task, channel = entry
-            task.cancel()
-            self.background.adopt(task)
-            if reason:
-                error = ProtocolError(INTERNAL_ERROR, reason, id=id)
-                self._send_error(error, None, channel)
-            else:
-                channel.respond(None)
+        if id is None or id not in self._serving:
+            return
+        if self._serving[id][0] is self.opening and not reason:
+            return  # or a client could cancel the hook that would refuse it
+        task, channel = self._serving.pop(id)
+        task.cancel()
+        self.background.adopt(task)
+        if reason:
+            error = ProtocolError(INTERNAL_ERROR, reason, id=id)
+            self._send_error(error, None, channel)
+        else:
+            channel.respond(None)
 
     def _notified(self, notification: JsonObject) -> None:
         # Find the call now: its response may arrive while a hook delays the report.
@@ -251,7 +262,7 @@ class Connection:
         async def hooked() -> None:
             await hook(Exchange("in", notification, self.peer), proceed)
 
-        self.background.spawn(hooked())
+        self.hooked_notifications.spawn(hooked())
 
     def _deliver(self, notification: JsonObject, call: PendingRequest | None) -> None:
         try:
@@ -370,6 +381,7 @@ class Connection:
             await asyncio.wait(serving, timeout=grace)
         for id in list(self._serving):
             self.cancel(id, _SHUTTING_DOWN)
+        await self.hooked_notifications.cancel()
         await self.background.cancel()
         while self.on_end:
             self.on_end.pop()()

@@ -18,6 +18,8 @@ from ..network import Site
 Verifier: TypeAlias = Callable[[str], Awaitable[Caller | None]]
 """Returns None unless the token is valid now, and for this very server."""
 
+SHORTEST_SECRET = 16
+
 # Without HS256, which would take a published key for a secret.
 _ALGORITHMS = "RS256 RS384 RS512 PS256 PS384 PS512 ES256 ES384 ES512 Ed25519 EdDSA"
 _KEYS_LAST = 600
@@ -28,11 +30,9 @@ _PAUSE = 10
 class SharedSecret:
     """Accepts one token. All who have it are one caller."""
 
-    SHORTEST = 16
-
     def __init__(self, secret: str) -> None:
-        if len(secret) < self.SHORTEST:
-            raise ValueError(f"A secret needs {self.SHORTEST} characters or more.")
+        if len(secret) < SHORTEST_SECRET:
+            raise ValueError(f"A secret needs {SHORTEST_SECRET} characters or more.")
         self._secret = secret.encode()
 
     async def __call__(self, token: str) -> Caller | None:

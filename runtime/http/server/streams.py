@@ -40,7 +40,7 @@ async def reply(
 class Stream(Channel):
     """Numbered events, of which at most one reader at a time is sent the new ones.
 
-    Past REPLAY_BYTES of unsent events, writers wait. Only while the client is `_absent`
+    Past REPLAY_BYTES of unsent events, writers wait. Only while the client is `_client_is_absent`
     are the oldest dropped instead, and never the last, which may be a call's response.
     """
 
@@ -56,11 +56,11 @@ class Stream(Channel):
     sent = 0
     size = 0
     on_end: Callable[[], object] | None = None
-    _has_response = _absent = False
+    _has_response = _client_is_absent = False
     _dropped = _unsent_size = 0
-    _away: float = 0
+    _expected_absence: float = 0
     _news: asyncio.Future[None] | None = None
-    _clear: asyncio.Event | None = None
+    _drained: asyncio.Event | None = None
 
     def __init__(self) -> None:
         self.events: deque[bytes] = deque()
@@ -100,7 +100,7 @@ class Stream(Channel):
 
     def hang_up(self, retry: float) -> None:
         if self.is_polled:
-            self.retry = self._away = retry
+            self.retry = self._expected_absence = retry
             self._wake()
 
     def _wake(self) -> None:
@@ -115,25 +115,27 @@ class Stream(Channel):
     def _trim(self, keep: int = 1) -> None:
         while self.size > REPLAY_BYTES and len(self.events) > keep:
             is_unsent = self._dropped >= self.sent
-            if is_unsent and not self._absent:
+            if is_unsent and not self._client_is_absent:
                 break
             size = len(self.events.popleft())
             self.size -= size
             self._unsent_size -= size if is_unsent else 0
             self._dropped += 1
-        self.congested = not self._absent and self._unsent_size > REPLAY_BYTES
-        if self._clear and not self.congested:
-            self._clear.set()
+        self.congested = not self._client_is_absent and self._unsent_size > REPLAY_BYTES
+        if self._drained and not self.congested:
+            self._drained.set()
 
     async def drain(self) -> None:
         """Wait for the client, but let one that has stalled hold nobody up for long."""
-        if self._clear is None or self._clear.is_set():
-            self._clear = asyncio.Event()
+        if self._drained is None or self._drained.is_set():
+            self._drained = asyncio.Event()
         try:
-            await asyncio.wait_for(self._clear.wait(), self._away + _STALL)
+            await asyncio.wait_for(
+                self._drained.wait(), self._expected_absence + _STALL
+            )
         except TimeoutError:
             log.warning("A client has stopped reading, and will miss notifications.")
-            self._absent = True
+            self._client_is_absent = True
             self.release(self.reader)
 
     def release(self, reader: object) -> None:
@@ -214,7 +216,7 @@ class Stream(Channel):
             self.release(reader)
 
         self.reader = reader = asyncio.ensure_future(watch())
-        self._absent = False
+        self._client_is_absent = False
         self._wake()
         try:
             yield reader
@@ -226,14 +228,14 @@ class Stream(Channel):
 class StandingStream(Stream):
     """A session's stream for what belongs to no request. Its client need not ever read it."""
 
-    _absent = True
+    _client_is_absent = True
 
     def respond(self, line: bytes | None, error: int | None = None) -> None:
         if line is not None:  # on HTTP+SSE, where it carries everything
             self.send(line)
 
     def release(self, reader: object) -> None:
-        self._absent = self._absent or self.reader is reader
+        self._client_is_absent = self._client_is_absent or self.reader is reader
         super().release(reader)
 
     def can_resume(self, after: int) -> bool:

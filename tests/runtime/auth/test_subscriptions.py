@@ -119,7 +119,7 @@ async def test_a_token_that_states_no_expiry_is_checked_again(monkeypatch):
             await until(lambda: not server._service.subscriptions)
 
 
-@pytest.mark.parametrize("date", [R3, R4, R5])
+@each_transport
 async def test_a_call_that_began_in_time_gets_its_result(date):
     server = mcp.Server("s")
 

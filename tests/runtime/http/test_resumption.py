@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -111,3 +112,35 @@ async def test_a_batch_past_its_limit_gets_one_error(size, status):
         assert str(body).count("result") == size
     else:
         assert body["error"]["message"] == "A batch may hold at most 1000 messages."
+
+
+async def test_a_batchs_results_together_stay_within_the_size_of_a_message():
+    server = mcp.Server("s", limits=mcp.Limits(message_bytes=10_000))
+
+    @server.tool
+    async def large() -> str:
+        return "x" * 3000
+
+    batch = b"[%b]" % b",".join(call(id, "large") for id in range(1, 6))
+    async with serving(server.http_app()) as url:
+        session = await session_of(url, R2)
+        _, responses = await raw(url, batch, **session)
+    assert sorted(r["id"] for r in responses) == [1, 2, 3, 4, 5]
+    assert sum("result" in response for response in responses) == 3
+
+
+async def test_an_unread_event_stream_takes_no_more_requests(monkeypatch):
+    monkeypatch.setattr(streams, "_STALL", 0.2)
+    server = mcp.Server("s")
+    server.tool(lambda: "x" * (4 << 20), name="large")
+    async with serving(server.http_app(grace=0)) as url:
+        reader, writer = await asyncio.open_connection("127.0.0.1", urlsplit(url).port)
+        writer.write(b"GET /mcp HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n")
+        await reader.readuntil(b"mcp_session=")
+        endpoint = f"{url}?mcp_session={(await reader.readline()).decode().strip()}"
+        await raw(endpoint, hello(R1).splitlines()[0])
+        statuses = [
+            (await raw(endpoint, call(n, "large")))[0].status for n in range(20)
+        ]
+        writer.transport.abort()
+    assert (statuses[0], statuses[-1]) == (202, 404)

@@ -1,12 +1,13 @@
 """Stateless HTTP clients share one server behind a relay, and nothing else."""
 
 import asyncio
+import time
 from contextlib import asynccontextmanager
 
 import pytest
 
 from mcpgen import generated as mcp
-from mcpgen.generated._runtime.relay import forward, pool
+from mcpgen.generated._runtime.relay import pool, turns
 
 from ...support import spec
 from ...support.servers import ACCEPT, FORM, guest, raw, session_of, steeper, texts
@@ -94,8 +95,11 @@ async def test_a_later_client_can_be_asked_and_the_others_go_on_meanwhile(far):
         assert lives == ["start"]
 
 
-async def test_a_question_about_a_cancelled_call_reaches_nobody(monkeypatch):
-    monkeypatch.setattr(forward, "_LINGER", 0.6)
+@pytest.mark.parametrize(("name", "linger"), [("ann", 0.6), ("bob", 0.01)])
+async def test_a_question_about_a_cancelled_call_reaches_nobody(
+    name, linger, monkeypatch
+):
+    monkeypatch.setattr(turns, "_LINGER", linger)
     server, asked = mcp.Server("s"), []
 
     @server.tool
@@ -108,13 +112,94 @@ async def test_a_question_about_a_cancelled_call_reaches_nobody(monkeypatch):
             await context.request("elicitation/create", form)
 
     async with listening(server, R4) as url:
+        first, second = mcp.Client(url, name="ann"), mcp.Client(url, name=name)
+        for client in first, second:
+            client.on_elicit(lambda params: asked.append(params.message) or ACCEPT)
+        async with first, second:
+            with pytest.raises(TimeoutError):
+                await first.call_tool("stubborn", {"seconds": 9}, timeout=0.2)
+            await second.call_tool("stubborn", {"seconds": 0.5})
+    assert asked == []
+
+
+async def test_a_late_log_of_a_cancelled_call_reaches_nobody(monkeypatch):
+    monkeypatch.setattr(turns, "_LINGER", 0.01)
+    server, heard = mcp.Server("s"), []
+
+    @server.tool
+    def work(context: mcp.Context, word: str) -> None:
+        time.sleep(0.4)
+        context.from_thread(context.log("info", word))
+
+    async with listening(server, R5) as url:
         client = mcp.Client(url)
-        client.on_elicit(lambda params: asked.append(params.message) or ACCEPT)
+        client.on_logging_message(lambda params: heard.append(params.data))
         async with client:
             with pytest.raises(TimeoutError):
-                await client.call_tool("stubborn", {"seconds": 9}, timeout=0.2)
-            await client.call_tool("stubborn", {"seconds": 0.5})
+                await client.call_tool("work", {"word": "first"}, timeout=0.1)
+            await client.call_tool("work", {"word": "second"})
+    assert heard == ["second"]
+
+
+async def test_a_question_about_a_completion_is_not_put_to_another_call():
+    (server, _), asked = steeper(), []
+
+    @server.on_complete
+    async def complete(context, params):
+        form = {"message": "private", "requestedSchema": FORM}
+        await context.request("elicitation/create", form)
+
+    async with listening(server, R4) as url, mcp.Client(url) as plain:
+        able = mcp.Client(url)
+        able.on_elicit(lambda params: asked.append(params.message) or ACCEPT)
+        async with able:
+            running = asyncio.ensure_future(able.call_tool("steep", {"seconds": 0.3}))
+            await asyncio.sleep(0.1)
+            with pytest.raises(mcp.RemoteError):
+                await plain.complete(
+                    {"type": "ref/prompt", "name": "p"}, {"name": "a", "value": ""}
+                )
+            await running
     assert asked == []
+
+
+async def test_a_call_that_waits_for_its_client_lets_others_be_asked(monkeypatch):
+    monkeypatch.setattr(turns, "_SETTLE", 0.05)
+    server, answers = steeper()[0], []
+
+    async def call_back(params):
+        answers.append(await other.call_tool("steep", {"ask": 1}, timeout=5))
+        return ACCEPT
+
+    async with listening(server, R3) as url, guest(url, R5) as other:
+        client = mcp.Client(url)
+        client.on_elicit(call_back)
+        async with client:
+            answers.append(await client.call_tool("steep", {"ask": 1}))
+    assert [*map(texts, answers)] == [["done Zoë"]] * 2
+
+
+@pytest.mark.parametrize("near", [R4, R5])
+@pytest.mark.parametrize("is_hooked", [False, True])
+async def test_no_notification_is_overtaken_by_its_calls_result(near, is_hooked):
+    server, logs, reports = mcp.Server("s"), [], []
+
+    @server.tool
+    async def chat(context: mcp.Context) -> None:
+        for number in range(150):
+            await context.log("info", [number, "x" * 20_000])
+            await context.progress(number)
+
+    async def audit(exchange, proceed):
+        await asyncio.sleep(0.01 * (exchange.direction == "in"))
+        return await proceed()
+
+    async with listening(server, R5, hook=audit if is_hooked else None) as url:
+        client = mcp.Client(url, revisions=[near])
+        client.on_logging_message(lambda params: logs.append(params.data[0]))
+        async with client:
+            await client.call_tool("chat", on_progress=reports.append)
+    assert logs == [report.progress for report in reports] == [*range(150)]
 
 
 @pytest.mark.parametrize("on_http", [False, True])

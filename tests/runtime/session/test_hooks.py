@@ -1,11 +1,16 @@
 """A hook's edits take effect, and its own results take the same way out as any other."""
 
+import asyncio
+import itertools
+
+import aiohttp
 import pytest
 
 from mcpgen import generated as mcp
 
 from ...support import spec
-from ...support.sessions import auditor, example_server
+from ...support.servers import POSTING, guest, raw, steeper, texts
+from ...support.sessions import auditor, call, example_server, hello, line, serving
 
 R1, R2, R3, R4, R5 = spec.DATES
 each_revision = pytest.mark.parametrize("date", spec.DATES)
@@ -166,3 +171,34 @@ async def test_an_edit_to_an_outgoing_request_is_sent_and_touches_nothing_else(d
     async with mcp.Client(example_server(), revisions=[date], hook=hook) as client:
         result = await client.call_tool("echo", arguments)
     assert (result.content[0].text, arguments) == ("a!", {"text": "a"})
+
+
+@pytest.mark.parametrize("cancels", [False, True])
+async def test_nothing_is_served_while_a_hook_may_refuse_initialize(cancels):
+    async def refuse(message, proceed):
+        await asyncio.sleep(0.4)
+        raise mcp.ProtocolError(-32600, "Not you.")
+
+    server, seen = tenants(hook_on("initialize", refuse)), []
+    server.on_initialized(lambda *_: seen.append("initialized"))
+    cancellation = line(method="notifications/cancelled", params={"requestId": "hello"})
+    async with serving(server.http_app()) as url, aiohttp.ClientSession() as http:
+        opening = await http.post(url, data=hello(R4).splitlines()[0], headers=POSTING)
+        session = {"mcp-session-id": opening.headers["mcp-session-id"]}
+        await raw(url, line(method="notifications/initialized"), **session)
+        if cancels:
+            await raw(url, cancellation, **session)
+        _, body = await raw(url, call(1, "query", tenant="t"), **session)
+        assert "Not you." in await opening.text()
+    assert ("The server refused initialize." in str(body), seen) == (True, [])
+
+
+@pytest.mark.parametrize("date", [R4, R5])
+async def test_an_edit_that_varies_does_not_break_the_rounds(date):
+    async def stamp(message, proceed):
+        message["params"]["arguments"]["seconds"] = next(stamps) / 1000
+        return await proceed()
+
+    stamps = itertools.count()
+    async with guest(steeper(hook=hook_on("tools/call", stamp))[0], date) as client:
+        assert texts(await client.call_tool("steep", {"ask": 1})) == ["done Zoë"]

@@ -34,6 +34,25 @@ async def test_no_poll_comes_sooner_than_the_server_said(relayed):
     assert min(b - a for a, b in pairwise(times)) >= 0.149
 
 
+async def test_an_interval_stays_in_force_through_replies_without_one():
+    times = []
+
+    async def garble(exchange, proceed):
+        result = await proceed()
+        if exchange.message["method"] == "tools/call":
+            result["pollIntervalMs"] = 700
+        elif exchange.message["method"] == "tasks/get":
+            times.append(asyncio.get_running_loop().time())
+            del result["pollIntervalMs"]
+            return {"message": "busy"} if len(times) == 1 else result
+        return result
+
+    async with guest(steeper()[0], R5, hook=garble) as client:
+        task = await client.start_tool("steep", {"seconds": 1.6})
+        assert texts(await task.result()) == ["done"]
+    assert min(b - a for a, b in pairwise(times)) >= 0.699
+
+
 @pytest.mark.parametrize("date", [R4, R5])
 @pytest.mark.parametrize("code", [-32603, -32000])
 async def test_a_refused_poll_is_made_again(date, code):

@@ -26,7 +26,7 @@ STATUS = {
 """The status of these errors in a stateless revision."""
 
 _RESUMABLE_AFTER = 0.1
-_UNPRIMED = (None, "2024-11-05", "2025-03-26", "2025-06-18")
+_WITHOUT_POLLING = (None, "2024-11-05", "2025-03-26", "2025-06-18")
 """Their clients take an event without data for a broken message, and do not poll."""
 
 
@@ -50,7 +50,7 @@ async def serve_in_session(
     if session.is_full and _has_requests(data):
         raise Refusal(429, "Resume this session's streams for their results first.")
     stream = Stream()
-    stream.is_polled = session.core.negotiation.revision not in _UNPRIMED
+    stream.is_polled = session.core.negotiation.revision not in _WITHOUT_POLLING
     session.core.connection.receive(data, stream)
     if stream.ended:
         body = stream.sole_response or b""

@@ -38,7 +38,7 @@ class Router:
         self._origins, self._sessions = origins, sessions
         self._handshakes, self._stateless = service.catalog.eras(service.revisions)
         self._serving_stateless: set[ServerSession] = set()
-        self._spare: deque[ServerSession] = deque(maxlen=64)
+        self._reusable: deque[ServerSession] = deque(maxlen=64)
         """Stateless sessions that hold nothing. A new one costs a third of a call."""
 
     async def close(self, grace: float) -> None:
@@ -46,7 +46,7 @@ class Router:
         reason = "The server is stopping."
         stateless = [core.close(reason, grace) for core in self._serving_stateless]
         await asyncio.gather(self._sessions.close(grace), *stateless)
-        self._spare.clear()  # they belong to this event loop
+        self._reusable.clear()  # they belong to this event loop
 
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
@@ -88,8 +88,7 @@ class Router:
             request.access.permit(data)
         query = request.scope["query_string"]
         if query and (ids := parse_qs(query.decode("latin-1")).get("mcp_session")):
-            self._session(request, ids[0], legacy=True).core.connection.receive(data)
-            return await reply(request.send, 202)
+            return await self._post_legacy(request, data, ids[0])
         request.check_accept()  # only now, as a POST of HTTP+SSE gets no events
         version = dig(data, "params", "_meta", PROTOCOL_VERSION)
         if self._stateless and (
@@ -124,9 +123,11 @@ class Router:
                 error.id = readable_id(data)
                 raise Refusal(STATUS[error.code], error) from None
         access, stream = request.access, Stream()
-        core = self._spare.pop() if self._spare else None
+        core = self._reusable.pop() if self._reusable else None
         if core is None or not core.belongs_to(access):
-            core = ServerSession(self._service, NullChannel(), access, is_lasting=False)
+            core = ServerSession(
+                self._service, NullChannel(), access, has_one_client=False
+            )
         core.access = access
         self._serving_stateless.add(core)
         try:
@@ -139,7 +140,7 @@ class Router:
             elif stream.sole_response and not (
                 core.connection.closed or core.negotiation.revision
             ):
-                self._spare.append(core)
+                self._reusable.append(core)
 
     def _check_stateless(
         self, request: HttpRequest, data: JsonObject, version: Any
@@ -196,12 +197,22 @@ class Router:
         root, path = request.scope.get("root_path", ""), request.scope["path"]
         here = quote(path if path.startswith(root) else root + path)
         opening = f"event: endpoint\ndata: {here}?mcp_session={session.id}\n\n"
-        # Its client cannot open the stream again, so a newer token on a POST renews it.
-        until = session.token_expired if request.access else None
+        if request.access:
+            session.core.connection.background.spawn(session.end_with_token())
         try:
-            with session.standing.read_by(request.receive, until) as reader:
+            with session.standing.read_by(request.receive) as reader:
                 await session.standing.play(
                     request.send, reader, 0, [], opening.encode()
                 )
         finally:
             self._sessions.remove(session)
+
+    async def _post_legacy(self, request: HttpRequest, data: Any, id: str) -> None:
+        session = self._session(request, id, legacy=True)
+        if session.standing.congested:  # its responses must not pile up unread
+            await session.standing.drain()
+        if session.standing.reader is None:
+            self._sessions.remove(session)
+            raise Refusal(404, "The session has ended, as its stream was not read.")
+        session.core.connection.receive(data)
+        await reply(request.send, 202)

@@ -84,12 +84,16 @@ class HttpSession:
         is_working = self.core.connection.busy or self.core.detached_calls
         return bool(is_working or self._unclaimed or self.standing.reader)
 
-    async def token_expired(self) -> None:
-        """Return once the token of the session's latest request has expired."""
-        while access := self.core.access:
+    async def end_with_token(self) -> None:
+        """End HTTP+SSE when its token expires, once the calls in hand are answered.
+
+        Its client cannot open the stream again, so a newer token on a POST renews it.
+        """
+        expired = None
+        while (access := self.core.access) and access is not expired:
             await access.expired()
-            if access is self.core.access:
-                return
+            expired = access
+        await self.close(self._limits.longest_wait)
 
     async def close(self, grace: float = 0) -> None:
         if not self.legacy:
