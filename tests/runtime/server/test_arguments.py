@@ -1,10 +1,12 @@
 """A tool's arguments are read with JSON's meaning, as its own schema states it."""
 
 import tracemalloc
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from enum import Enum, IntEnum
+from ipaddress import IPv4Address
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from uuid import UUID
@@ -12,18 +14,22 @@ from uuid import UUID
 import jsonschema
 import pytest
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
     SecretStr,
     StrictInt,
+    TypeAdapter,
+    ValidationError,
     WrapValidator,
     field_validator,
     model_validator,
 )
 
 from mcpgen import generated as mcp
+from mcpgen.generated._runtime.server.arguments import json_reader
 
 DAY = "2030-01-02"
 
@@ -73,6 +79,29 @@ class Node(BaseModel):
     children: list["Node"] = []
 
 
+class Built(BaseModel):
+    day: date = Field(date.min, strict=True)
+    counts: list[int] = []
+    next: "Built | None" = None
+
+    def __init__(self, **data):
+        super().__init__(**data)
+        self.counts.append(0)
+
+
+class Scores(BaseModel):
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, int]
+
+
+class Left(BaseModel):
+    next: "Left | Right | None" = None
+
+
+class Right(BaseModel):
+    next: "Left | Right | None" = None
+
+
 def server_with(hint):
     server, seen = mcp.Server("s"), []
 
@@ -112,6 +141,15 @@ def server_with(hint):
         (bytes, "ab", b"ab"),
         (frozenset[int], [1], frozenset([1])),
         (Any, {"a": [True]}, {"a": [True]}),
+        (date | datetime, f"{DAY}T00:00:00", datetime(2030, 1, 2)),
+        (datetime | date, DAY, date(2030, 1, 2)),
+        (dict[StrictInt, int], {"1": 1}, {1: 1}),
+        (IPv4Address, "1.2.3.4", IPv4Address("1.2.3.4")),
+        (Annotated[str, AfterValidator(lambda _, info: info.mode)], "", "json"),
+        (Built, {"day": DAY, "counts": [1]}, Built(day=date(2030, 1, 2), counts=[1])),
+        (Built, {"next": {}}, Built(next=Built())),
+        (Scores, {"a": 1.0}, Scores(a=1)),
+        (Left, {"next": {"next": None}}, Left(next=Left())),
     ],
 )
 async def test_a_valid_argument_arrives_as_its_type(hint, sent, read):
@@ -136,6 +174,15 @@ async def test_a_valid_argument_arrives_as_its_type(hint, sent, read):
         (Literal[True], 1, "value must be one of [True]"),
         (list[int], {"a": 1}, "value must be an array"),
         (Prepared, {"day": DAY, "count": True}, "value.count must be an integer"),
+        (Prepared, {"day": DAY, "count": "2"}, "value.count must be an integer"),
+        (date, f"{DAY}T00:00:00", "value must be a date"),
+        (date, "1700006400", "value must be a date"),
+        (IPv4Address, 1, "value must be a string"),
+        (complex, 1, "value must be a string"),
+        (Iterable[int], "12", "value must be an array"),
+        (Built, {"counts": [True]}, "value.counts[0] must be an integer"),
+        (Scores, {"a": 1, "b": "2"}, "value.b must be an integer"),
+        (Left, {"next": {"next": 1}}, "value.next must be a valid Left or Right"),
         (Strict, {"day": DAY, "type": 1}, "value.type is not allowed"),
         (Node, {"value": 1, "children": [{"value": True}]}, "children[0].value must"),
     ],
@@ -145,10 +192,47 @@ async def test_what_its_schema_refuses_is_refused(hint, sent, said):
     async with mcp.Client(server) as client:
         [tool] = (await client.list_tools()).model_dump()["tools"]
         result = await client.call_tool("take", {"value": sent})
-    judge = jsonschema.Draft202012Validator(tool["inputSchema"])
+    judge = jsonschema.Draft202012Validator(
+        tool["inputSchema"], format_checker=jsonschema.FormatChecker()
+    )
     assert not judge.is_valid({"value": sent})
     assert (result.is_error, seen) == (True, [])
     assert said in result.content[0].text
+
+
+@pytest.mark.parametrize("sent", [DAY, "12"])
+async def test_a_datetime_needs_its_date_and_its_time(sent):
+    async with mcp.Client(server_with(datetime)[0]) as client:
+        result = await client.call_tool("take", {"value": sent})
+    assert "value must be a date and time" in result.content[0].text
+
+
+async def test_a_model_with_its_own_init_is_left_as_pydantic_builds_it():
+    server, seen = server_with(Built)
+    async with mcp.Client(server) as client:
+        await client.call_tool("take", {"value": {}})
+    assert vars(seen[0]) == vars(Built())
+    with pytest.raises(ValidationError):
+        Built(day=DAY)
+
+
+def test_refusing_a_recursive_union_keeps_few_errors():
+    value = 1
+    for _ in range(12):
+        value = {"next": value}
+    with pytest.raises(ValidationError) as caught:
+        json_reader(TypeAdapter(Left))(value)
+    assert caught.value.error_count() == 1
+
+
+@pytest.mark.parametrize(
+    ("hint", "value"),
+    [(Built, {"counts": ["", ""]}), (Scores, {"a": "", "b": ""})],
+)
+def test_refusing_stops_at_the_first_bad_item(hint, value):
+    with pytest.raises(ValidationError) as caught:
+        json_reader(TypeAdapter(hint))(value)
+    assert caught.value.error_count() == 1
 
 
 async def test_a_validator_runs_once():
