@@ -1,12 +1,15 @@
 """What a tool returns arrives whole, or the call fails."""
 
 import json
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import Any, NotRequired
 
 import jsonschema
 import pytest
-from pydantic import BaseModel, Field, model_serializer
+from pydantic import BaseModel, ConfigDict, Field, model_serializer
 from typing_extensions import TypedDict
 
 from mcpgen import generated as mcp
@@ -30,11 +33,25 @@ class Box:
     content: Any
 
 
+class Report(BaseModel):
+    title: str = "t"
+    chart: mcp.ImageContent = Field(IMAGE, serialization_alias="Chart")
+    draft: Any = Field(IMAGE.model_copy(update={"data": "BB=="}), exclude=True)
+
+
+class Open(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+
+class Figure(TypedDict):
+    chart: mcp.ImageContent
+
+
 def server_with(hint, value):
     server = mcp.Server("s")
 
     def give():
-        return value
+        return value() if callable(value) else value
 
     if hint is not UNHINTED:
         give.__annotations__["return"] = hint
@@ -56,6 +73,16 @@ def server_with(hint, value):
         (UNHINTED, [NAN]),
         (UNHINTED, Loose(facts={"a": NAN})),
         (UNHINTED, [IMAGE, {"a": NAN}]),
+        (UNHINTED, lambda: iter([NAN])),
+        (UNHINTED, lambda: {"a": map(float, ["nan"])}),
+        (UNHINTED, lambda: iter([Loose(facts={"a": NAN})])),
+        (Iterable[Any], lambda: iter([NAN])),
+        (Loose, lambda: Loose(facts={"a": iter([NAN])})),
+        (UNHINTED, {NAN: 1}),
+        (Iterable[Mean], lambda: iter([Mean(value=NAN)])),
+        (list[int | float], [NAN]),
+        (UNHINTED, Loose(facts={"a": {NAN: 1}})),
+        (dict[float, int], {-float("inf"): 1}),
     ],
 )
 async def test_a_number_that_json_lacks_fails_the_call(hint, value, caplog):
@@ -75,7 +102,7 @@ async def test_nor_does_one_pass_a_tool_with_its_own_schemas():
 
 
 async def test_null_and_the_word_nan_pass():
-    value = {"a": None, "b": "NaN Infinity", "c": b"x"}
+    value = {"a": None, "b": "NaN Infinity", "c": b"x", "nan": 1, "None": 2}
     async with mcp.Client(server_with(dict[str, Any], value)) as client:
         result = await client.call_tool("give")
     assert result.structured_content == value | {"c": "x"}
@@ -89,7 +116,18 @@ async def test_null_and_the_word_nan_pass():
         (list[Any], ["caption", IMAGE], ["caption", IMAGE]),
         (list, [IMAGE, 0, "", False], [IMAGE, "0", "", "false"]),
         (tuple[str, Any], ("caption", IMAGE), ["caption", IMAGE]),
-        (dict[str, Any], {"n": 1, "chart": IMAGE}, ['{"n":1}', IMAGE]),
+        (dict[str, Any], {"n": 1, "chart": IMAGE}, ['{"n":1}', "chart", IMAGE]),
+        (UNHINTED, {"old": IMAGE, "new": IMAGE}, ["old", IMAGE, "new", IMAGE]),
+        (UNHINTED, Report(), ['{"title":"t"}', "Chart", IMAGE]),
+        (list[Report], [Report()], ['{"title":"t"}', "Chart", IMAGE]),
+        (Open, Open(chart=IMAGE), ["chart", IMAGE]),
+        (Box, Box(IMAGE), ["content", IMAGE]),
+        (Figure, {"chart": IMAGE, "secret": 1}, ["chart", IMAGE]),
+        (UNHINTED, lambda: (part for part in ["a", IMAGE]), ["a", IMAGE]),
+        (dict[str, Any], lambda: {"a": iter([IMAGE])}, ["a", IMAGE]),
+        (Iterator[mcp.ImageContent], lambda: iter([IMAGE]), [IMAGE]),
+        (Sequence[mcp.ImageContent], deque([IMAGE]), [IMAGE]),
+        (UNHINTED, [{"type": "text", "text": "a"}], ['[{"type":"text","text":"a"}]']),
         (UNHINTED, [IMAGE, {"width": 1}, [1, 2]], [IMAGE, '{"width":1}', "[1,2]"]),
         (UNHINTED, [["a", IMAGE], None, Mean(value=1)], ["a", IMAGE, '{"value":1.0}']),
         (UNHINTED, [IMAGE, {"type": "text", "text": "a"}], [IMAGE, "a"]),
@@ -109,6 +147,24 @@ async def test_a_block_among_other_values_stays_a_block(hint, value, blocks, dat
     assert [getattr(block, "text", block) for block in result.content] == blocks
     if "outputSchema" in tool:
         jsonschema.validate(result.structured_content, tool["outputSchema"])
+
+
+async def test_a_block_whose_class_is_not_built_yet_stays_a_block():
+    class Chart(mcp.ImageContent):
+        pass
+
+    value = {"chart": Chart.model_construct(data="AA==", mime_type="image/png")}
+    async with mcp.Client(server_with(UNHINTED, value)) as client:
+        assert (await client.call_tool("give")).content[1:] == [IMAGE]
+
+
+async def test_a_model_is_written_by_its_own_settings():
+    class Timed(BaseModel):
+        model_config = ConfigDict(ser_json_timedelta="float")
+        took: Any = timedelta(seconds=2)
+
+    async with mcp.Client(server_with(Timed, Timed())) as client:
+        assert (await client.call_tool("give")).structured_content == {"took": 2.0}
 
 
 class Row(TypedDict):
