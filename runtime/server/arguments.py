@@ -158,7 +158,7 @@ def _title(node: Any) -> str:
     return _title(node["schema"]) if "schema" in node else str(node["type"])
 
 
-def _for_json(node: dict[str, Any], source: _Source, extra: str | None) -> Any:
+def _for_json(node: Any, source: _Source, extra: str | None) -> Any:
     """Mend one node, which is a copy."""
     kind = node.get("type")
     if kind == "json-or-python":
@@ -236,7 +236,7 @@ def _wrong_types(node: dict[str, Any]) -> tuple[str, set[type]] | None:
     return f"one of {choices}", wrong | {int} if float in wrong else wrong
 
 
-def _guarded(node: dict[str, Any], guard: Callable[[Any], Any]) -> Any:
+def _guarded(node: Any, guard: Callable[[Any], Any]) -> Any:
     reference = node.pop("ref", None)
     return core_schema.no_info_before_validator_function(guard, node, ref=reference)
 

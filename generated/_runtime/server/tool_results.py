@@ -5,7 +5,6 @@
 """Turns what a tool's function returns into a result, and its hint into a schema."""
 
 import secrets
-from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
@@ -13,20 +12,10 @@ from pydantic import MISSING, TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
 from .. import jsontext
-from ..model import Model
-from ..protocol.data import JsonObject, as_data
+from ..protocol.data import JsonObject
 from .request import Request, Written
 from .templates import Template
-
-ANY: TypeAdapter[Any] = TypeAdapter(Any)
-_BLOCK_MEMBERS = {
-    "text": "text",
-    "image": "data",
-    "audio": "data",
-    "resource": "resource",
-    "resource_link": "uri",
-}
-"""For each type of content block, the member by which a dict is known for one."""
+from .tool_values import as_blocks
 
 
 def text_result(text: str) -> JsonObject:
@@ -64,63 +53,12 @@ class ToolResults:
 
     def blocks(self, request: Request, value: Any, json: bytes = b"") -> JsonObject:
         """Return a value as content blocks, with the `json` that an output schema promises."""
-        result = {"content": list(_as_blocks(value, split=True))}
+        result = {"content": list(as_blocks(value))}
         # An older client would get the JSON as text, with each image in it once more.
         clients_models = request.session.catalog.module(request.revision)
         if json and self.can_structure and _has_structured_content(clients_models):
             return result | {"structuredContent": jsontext.parse(json)}
         return result
-
-
-def as_json(adapter: TypeAdapter[Any], value: Any) -> bytes:
-    """Write a value as JSON. Raises ValueError if JSON cannot carry it."""
-    data = adapter.dump_python(value, mode="json", by_alias=True, warnings="error")
-    json = jsontext.write(data)
-    if json.find(b"null") >= 0:  # which pydantic makes of NaN, where it has no type
-        jsontext.check_finite((value,))
-    return json
-
-
-def is_block(kind: Any) -> bool:
-    return (
-        isinstance(kind, type)
-        and Model in kind.__mro__
-        and {"annotations", "type"} <= kind.model_fields.keys()  # type: ignore[attr-defined]
-    )
-
-
-def holds_block(value: Any) -> bool:
-    """Say whether a value is a content block, or has one in its lists and dicts."""
-    kind = type(value)
-    if kind is str or kind is int or kind is float:
-        return False
-    if isinstance(value, dict):
-        return any(map(holds_block, value.values()))
-    if isinstance(value, list | tuple):
-        return any(map(holds_block, value))
-    return is_block(kind)
-
-
-def _as_blocks(value: Any, split: bool = False) -> Iterator[Any]:
-    """Yield the blocks in a value, and what lies between them as text."""
-    if is_block(type(value)) or _spells_block(value):
-        yield as_data(value)
-    elif isinstance(value, str):
-        yield {"type": "text", "text": value}
-    elif isinstance(value, list | tuple) and (split or holds_block(value)):
-        for part in value:
-            yield from _as_blocks(part)
-    elif isinstance(value, dict) and holds_block(value):
-        rest = {key: part for key, part in value.items() if not holds_block(part)}
-        parts = [part for key, part in value.items() if key not in rest]
-        yield from _as_blocks([rest or None, *parts], split=True)
-    elif value is not None:
-        yield {"type": "text", "text": as_json(ANY, value).decode()}
-
-
-def _spells_block(value: Any) -> bool:
-    kind = value.get("type") if isinstance(value, dict) else None
-    return isinstance(kind, str) and _BLOCK_MEMBERS.get(kind, "") in value
 
 
 def output_schema(adapter: TypeAdapter[Any]) -> tuple[JsonObject, bool]:

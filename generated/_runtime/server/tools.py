@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from types import ModuleType, UnionType
 from typing import Annotated, Any, Protocol, Union, get_args, get_origin, get_type_hints
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from .. import jsontext
 from ..error_messages import explain
@@ -24,15 +24,8 @@ from .context import Context
 from .dialects import Dialect, as_draft_07
 from .request import Request
 from .subscriptions import Subscriptions
-from .tool_results import (
-    ANY,
-    ToolResults,
-    as_json,
-    holds_block,
-    is_block,
-    output_schema,
-    text_result,
-)
+from .tool_results import ToolResults, output_schema, text_result
+from .tool_values import ANY, ReturnType, is_block, is_content
 
 
 class ToolError(McpError):
@@ -62,23 +55,32 @@ class _RegisteredTool(Tool):
         self._function = awaitable(function)
         self._results, self._subscriptions = results, subscriptions
 
-    def _result_by_value(self, request: Request, value: Any) -> Any:
-        """Return the result of a tool that has no output schema."""
+    def _result_by_value(
+        self, request: Request, value: Any, split: bool = False
+    ) -> Any:
+        """Return the result of a tool that has no output schema.
+
+        With `split`, each item of a list is a block, even if none is one already.
+        """
         results = self._results
         if isinstance(value, str):
             return results.text(request, value)
         if _is_result(value):
             return value
-        if value is None or (type(value) is list and not value) or holds_block(value):
+        if value is None or (type(value) is list and not value) or is_content(value):
             return results.blocks(request, value)
-        json = self._as_json(ANY, value)
+        json, content = self._as_json(ANY, value)
+        if content:
+            return results.blocks(request, content)
+        if split and json.startswith(b"["):
+            return results.blocks(request, jsontext.parse(json))
         if json.startswith(b"{"):
             return results.structured(request, json)
         return results.text(request, json.decode())
 
-    def _as_json(self, adapter: TypeAdapter[Any], value: Any) -> bytes:
+    def _as_json(self, returns: ReturnType, value: Any) -> tuple[bytes, Any]:
         try:
-            return as_json(adapter, adapter.validate_python(value))
+            return returns.write(value)
         except ValueError as error:
             fault = f"The tool {self.definition['name']} returned {reprlib.repr(value)}"
             if inspect.isawaitable(value):
@@ -129,10 +131,10 @@ class SchemaTool(_RegisteredTool):
             if not value.is_error:
                 self._check(self._output, as_data(value).get("structuredContent"))
             return value
-        json = self._as_json(ANY, value)
+        json, content = self._as_json(ANY, value)
         self._check(self._output, jsontext.parse(json))
-        if holds_block(value):
-            return self._results.blocks(request, value, json)
+        if content:
+            return self._results.blocks(request, content, json)
         return self._results.structured(request, json)
 
     def _check(self, schema: RawSchema, structure: Any) -> None:
@@ -172,12 +174,11 @@ class FunctionTool(_RegisteredTool):
         returns = hints.get("return", Any)
         leaves = list(_leaves(returns))
         self._returns_blocks = any(map(is_block, leaves))
-        self._may_hold_blocks = any(leaf in _LOOSE_TYPES for leaf in leaves)
-        self._output: TypeAdapter[Any] | None = None
-        is_content = self._returns_blocks or models.CallToolResult in leaves
-        if not (is_content or _is_text(returns)):
-            self._output = TypeAdapter(returns)
-            output, self._is_wrapped = output_schema(self._output)
+        self._output: ReturnType | None = None
+        is_blocks = self._returns_blocks or models.CallToolResult in leaves
+        if not (is_blocks or _is_text(returns)):
+            self._output = ReturnType(returns)
+            output, self._is_wrapped = output_schema(self._output.adapter)
             schemas |= {"outputSchema": output} if results.can_structure else {}
 
         if dialect == "draft-07":
@@ -203,18 +204,13 @@ class FunctionTool(_RegisteredTool):
         except ToolError as error:
             return _error_result(error)
         if self._output is None:
-            if self._returns_blocks and isinstance(value, list | tuple):
-                return self._results.blocks(request, value)
-            return self._result_by_value(request, value)
-        json = self._as_json(self._output, value)
+            return self._result_by_value(request, value, self._returns_blocks)
+        json, content = self._as_json(self._output, value)
         if self._is_wrapped:
             json = b'{"result":%b}' % json
-        if self._may_hold_blocks and holds_block(value):
-            return self._results.blocks(request, value, json)
+        if content:
+            return self._results.blocks(request, content, json)
         return self._results.structured(request, json)
-
-
-_LOOSE_TYPES = (Any, object, list, tuple, dict)
 
 
 def _is_text(hint: Any) -> bool:
