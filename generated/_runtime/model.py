@@ -112,11 +112,11 @@ def _check_names(given: Any, made: Any) -> None:
     What was already a model is passed over, as it may have come from the wire.
     """
     pairs: Iterable[tuple[Any, Any]]
+    if made is given or (type(made) is list and made == given):
+        return
     if type(made) is list and isinstance(given, list):
-        if all(map(operator.is_, given, made)):
-            return
         pairs = zip(given, made, strict=False)
-    elif made is given or not isinstance(given, dict):
+    elif not isinstance(given, dict):
         return
     elif type(made) is dict:
         pairs = zip(given.values(), made.values(), strict=False)

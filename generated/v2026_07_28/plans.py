@@ -8,19 +8,13 @@ from .._runtime.protocol import fallbacks
 from .._runtime.protocol.plans import Plan
 
 PLANS: dict[str, Plan] = {
-    "completion/complete": Plan(
-        rules=(fallbacks.state_the_revision,),
-        members={"params": "CompleteRequestParams"},
-    ),
+    "completion/complete": Plan(members={"params": "CompleteRequestParams"}),
     "elicitation/create": Plan(members={"params": "ElicitRequestParams"}),
     "elicitation/create result": Plan(
         arms=(({}, frozenset(["action"]), "ElicitResult"),)
     ),
     "notifications/cancelled": Plan(members={"params": "CancelledNotificationParams"}),
-    "prompts/get": Plan(
-        rules=(fallbacks.state_the_revision,),
-        members={"params": "GetPromptRequestParams"},
-    ),
+    "prompts/get": Plan(members={"params": "GetPromptRequestParams"}),
     "prompts/get result": Plan(
         arms=(
             (
@@ -31,18 +25,9 @@ PLANS: dict[str, Plan] = {
             ({}, frozenset(["messages"]), None),
         )
     ),
-    "prompts/list": Plan(
-        rules=(fallbacks.state_the_revision,),
-        members={"params": "PaginatedRequestParams"},
-    ),
-    "resources/list": Plan(
-        rules=(fallbacks.state_the_revision,),
-        members={"params": "PaginatedRequestParams"},
-    ),
-    "resources/read": Plan(
-        rules=(fallbacks.state_the_revision,),
-        members={"params": "ReadResourceRequestParams"},
-    ),
+    "prompts/list": Plan(members={"params": "PaginatedRequestParams"}),
+    "resources/list": Plan(members={"params": "PaginatedRequestParams"}),
+    "resources/read": Plan(members={"params": "ReadResourceRequestParams"}),
     "resources/read result": Plan(
         arms=(
             (
@@ -53,27 +38,18 @@ PLANS: dict[str, Plan] = {
             ({}, frozenset(["contents"]), None),
         )
     ),
-    "resources/templates/list": Plan(
-        rules=(fallbacks.state_the_revision,),
-        members={"params": "PaginatedRequestParams"},
-    ),
+    "resources/templates/list": Plan(members={"params": "PaginatedRequestParams"}),
     "roots/list": Plan(members={"params": "ListRootsRequestParams"}),
     "roots/list result": Plan(arms=(({}, frozenset(["roots"]), "ListRootsResult"),)),
     "sampling/createMessage": Plan(members={"params": "CreateMessageRequestParams"}),
-    "server/discover": Plan(
-        rules=(fallbacks.state_the_revision,), members={"params": "RequestParams"}
-    ),
+    "server/discover": Plan(members={"params": "RequestParams"}),
     "server/discover result": Plan(
         arms=(({}, frozenset(["supportedVersions", "capabilities"]), "DiscoverResult"),)
     ),
     "subscriptions/listen": Plan(
-        rules=(fallbacks.state_the_revision,),
-        members={"params": "SubscriptionsListenRequestParams"},
+        members={"params": "SubscriptionsListenRequestParams"}
     ),
-    "tools/call": Plan(
-        rules=(fallbacks.state_the_revision,),
-        members={"params": "CallToolRequestParams"},
-    ),
+    "tools/call": Plan(members={"params": "CallToolRequestParams"}),
     "tools/call result": Plan(
         arms=(
             (
@@ -84,10 +60,7 @@ PLANS: dict[str, Plan] = {
             ({}, frozenset(["content"]), None),
         )
     ),
-    "tools/list": Plan(
-        rules=(fallbacks.state_the_revision,),
-        members={"params": "PaginatedRequestParams"},
-    ),
+    "tools/list": Plan(members={"params": "PaginatedRequestParams"}),
     "tools/list result": Plan(arms=(({}, frozenset(["tools"]), "ListToolsResult"),)),
     "<error>": Plan(members={"error": "Error"}),
     "ClientCapabilities": Plan(

@@ -96,8 +96,7 @@ class _Planner:
                 )
             ]
             messages, results = zip(*pairs, strict=True)
-            sent = "<request>" if method.results and not method.embedded else ""
-            self._root(name, Ref(method.message), messages, sent)
+            self._root(name, Ref(method.message), messages)
             if method.results:
                 self._root(
                     f"{name} result",

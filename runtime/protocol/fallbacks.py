@@ -213,13 +213,6 @@ def name_the_target(value: JsonObject, walk: Walk, path: Path) -> JsonObject:
     return value | {"protocolVersion": walk.target}
 
 
-def state_the_revision(request: JsonObject, walk: Walk, path: Path) -> JsonObject:
-    params = request.get("params") or {}
-    meta = {names.CLIENT_CAPABILITIES: {}, **(params.get("_meta") or {})}
-    meta[names.PROTOCOL_VERSION] = walk.target
-    return {**request, "params": {**params, "_meta": meta}}
-
-
 def refuse_unfinished(result: JsonObject, walk: Walk, path: Path) -> JsonObject:
     if result.get("resultType", "complete") != "complete":
         raise Unfit((*path, "resultType"))

@@ -14,7 +14,7 @@ from ..methods import OTHER_SIDE, Side
 from ..model import Model
 from .data import JsonObject, as_data, without
 from .fallbacks import DISPENSABLE
-from .names import CANCELLED
+from .names import CANCELLED, CLIENT_CAPABILITIES, PROTOCOL_VERSION
 from .plans import Change, Loss, Path, Unfit, Vanishes, Walk
 
 ERROR = "<error>"
@@ -41,6 +41,7 @@ class _Subject:
     path: Path
     read: Callable[[Codec[Any], str, JsonObject], Any]
     """Types the fitted data, which is how a target refuses what no plan does."""
+    is_call: bool = False
 
 
 class Translator:
@@ -198,9 +199,10 @@ class Translator:
             data = walk.fit(subject.plan, data, subject.path)
         except Vanishes:
             return _VANISHED
-        if meta and "id" in data and not self.catalog.handshakes[target]:
-            # The walk has just made this `_meta`, and `meta` is in the target revision.
-            data["params"]["_meta"].update(meta)
+        if subject.is_call and not self.catalog.handshakes[target]:
+            row = codec.methods[subject.method]
+            if row.kind == "request" and not row.embedded:
+                data = _with_request_meta(data, target, meta)
         return subject.read(codec, subject.method, data), walk.changes
 
 
@@ -209,12 +211,22 @@ translator_of = cache(Translator)
 
 @lru_cache(256)
 def _call_of(method: str) -> _Subject:
-    return _Subject(method, method, (), _read_call)
+    return _Subject(method, method, (), _read_call, is_call=True)
 
 
 @cache
 def _result_of(method: str) -> _Subject:
     return _Subject(method, f"{method} result", ("result",), _read_result)
+
+
+def _with_request_meta(
+    request: JsonObject, revision: str, known: JsonObject | None
+) -> JsonObject:
+    """Add what a stateless request must say, and what its session has `known` of the client."""
+    params = request.get("params") or {}
+    own = params.get("_meta") or {}
+    meta = {CLIENT_CAPABILITIES: {}, **own, PROTOCOL_VERSION: revision, **(known or {})}
+    return {**request, "params": {**params, "_meta": meta}}
 
 
 def _read_call(codec: Codec[Any], method: str, data: JsonObject) -> Any:
