@@ -60,7 +60,7 @@ class Enum(Shape):
     @staticmethod
     def of(values: Iterable[Scalar]) -> Enum:
         whole = (int(v) if type(v) is float and v.is_integer() else v for v in values)
-        return Enum({json.dumps(value): value for value in whole})
+        return Enum({str(v) if type(v) is int else json.dumps(v): v for v in whole})
 
     @property
     def values(self) -> list[Scalar]:

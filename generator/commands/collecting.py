@@ -1,4 +1,4 @@
-"""A pause in garbage collection, for the commands that emit code."""
+"""A pause in garbage collection, for the commands that read many schemas."""
 
 import gc
 from collections.abc import Iterator

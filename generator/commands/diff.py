@@ -19,6 +19,7 @@ from ..reporting import FAILING
 from ..snapshots import LISTINGS, is_snapshot, read_snapshot
 from ..sources import Request, Source
 from ..text import listed, printable
+from .collecting import uncollected
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Reporting:
         return not self.methods or not finding.methods.isdisjoint(self.methods)
 
 
+@uncollected()
 def diff(old: str, new: str, reporting: Reporting) -> bool:
     """Print the changes. Return whether they pass."""
     requests = [Request.parse(text, needs_date=False) for text in (old, new)]

@@ -15,11 +15,12 @@ _RULES = {
     "format": "undecided",
 }
 _DATA = {"const", "default", "enum", "examples"}
+_ENCODER = json.JSONEncoder(ensure_ascii=False, sort_keys=True)
 
 
 def spelled(value: Any) -> str:
     """Return text by which to compare JSON values, as Python takes true for 1."""
-    return json.dumps(value, ensure_ascii=False, sort_keys=True)
+    return _ENCODER.encode(value)
 
 
 @dataclass(frozen=True)

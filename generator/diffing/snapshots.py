@@ -1,6 +1,6 @@
 """What changes between two snapshots of a server, judged for its caller."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 from ..budget import Budget
 from ..comparing.pairs import Comparison
 from ..errors import ToolError
-from ..reading.tools import prompt_schema, read_tool_schema
+from ..reading.tools import ToolSchema, prompt_schema, read_tool_schema
 from ..reporting import LEVELS
 from ..snapshots import LISTINGS, NAMESAKES, PROMPTS, TOOLS, Entry, Listing, Snapshot
 from ..text import code, listed
@@ -18,7 +18,7 @@ from .findings import Finding
 from .judging import Envelope, Root, judge
 from .remarks import Remark, Remarks, compare_remarks, saying, spelled
 from .rules import RULES
-from .usability import entry_faults
+from .usability import SCHEMAS, entry_faults, schema_faults
 
 _CALLER = frozenset(["client"])
 _MEMBER_RULES = {
@@ -67,6 +67,14 @@ class _EntryDiff:
         self._budget = budget
         self._path = f"{listing.noun}:{key}"
         self._methods = frozenset([listing.uses])
+        self._unchanged: set[str] = set()
+        self._schemas_read: dict[int, tuple[Any, ToolSchema]] = {}
+        """By the id of each document, which is kept so that the id stays its own."""
+
+    def _read(self, document: Any) -> ToolSchema:
+        if id(document) not in self._schemas_read:
+            self._schemas_read[id(document)] = document, read_tool_schema(document)
+        return self._schemas_read[id(document)][1]
 
     def _found(self, rule: str, place: str, text: str) -> Finding:
         level = RULES[rule].level
@@ -91,19 +99,32 @@ class _EntryDiff:
 
     def usability(self, *sides: tuple[Entry | None, str]) -> Iterator[Finding]:
         """Compare the faults of the old and the new entry, each under its revision."""
-        was, now = (
-            entry_faults(self._listing, entry, revision, self._budget) if entry else []
-            for entry, revision in sides
-        )
+        changed = [member for member in SCHEMAS if member not in self._unchanged]
+        now = self._faults(*sides[1], changed)
+        was = self._faults(*sides[0], changed)
         known = set(was)
         if fresh := [fault for fault in dict.fromkeys(now) if fault not in known]:
             text = f"is refused by clients: {listed(fresh, 'and')}"
             yield self._found("entry-now-unusable", "", text)
-        elif was and not now:
+        elif was and not self._faults(*sides[1], SCHEMAS):
             yield self._found("entry-now-usable", "", "is no longer refused by clients")
+
+    def _faults(
+        self, entry: Entry | None, revision: str, schemas: Iterable[str]
+    ) -> list[str]:
+        if entry is None:
+            return []
+        faults = entry_faults(self._listing, entry, revision)
+        for member in schemas if self._listing == TOOLS else ():
+            # What cannot be read is not known to be wrong, and is reported as undecided.
+            if (document := entry.get(member)) is not None:
+                with suppress(ToolError), self._budget.spending():
+                    faults += schema_faults(member, document, self._read(document))
+        return faults
 
     def _member(self, member: str, was: Any, now: Any) -> Iterator[Finding]:
         if spelled(was) == spelled(now):
+            self._unchanged.add(member)
             return
         which = self._listing, member
         if which == (TOOLS, "inputSchema"):
@@ -140,10 +161,8 @@ class _EntryDiff:
         try:
             with self._budget.spending():
                 before, after = Remarks(was), Remarks(now)
-                old = read_tool_schema(
-                    with_defaults_required(was, now) if is_result else was
-                )
-                new = read_tool_schema(now)
+                old = self._read(with_defaults_required(was, now) if is_result else was)
+                new = self._read(now)
                 comparison = Comparison(old.definitions, new.definitions)
                 top = comparison.compare(old.root, new.root, ("", ""))
                 root = Root(

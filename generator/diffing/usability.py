@@ -1,34 +1,29 @@
 """Why a client would refuse an entry of a snapshot, and often its whole list with it."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 from pydantic_core import Url
 
 from .. import bundled
-from ..budget import Budget
 from ..comparing.values import Values
-from ..errors import ToolError
 from ..reading.revision import load_bundled
-from ..reading.tools import read_tool_schema
+from ..reading.tools import ToolSchema
 from ..runtime.protocol.header_arguments import header_arguments
 from ..shapes import Array, Object, Ref, Shape, resolve
-from ..snapshots import RESOURCES, TOOLS, Entry, Listing
+from ..snapshots import RESOURCES, Entry, Listing
 from ..text import code
 
+SCHEMAS = ("inputSchema", "outputSchema")
 
-def entry_faults(
-    listing: Listing, entry: Entry, revision: str, budget: Budget
-) -> list[str]:
-    """List each fault as a clause."""
+
+def entry_faults(listing: Listing, entry: Entry, revision: str) -> list[str]:
+    """List each fault as a clause, apart from those inside a tool's schemas."""
     # The schema and not the generated model, which tolerates more than other clients.
     date = revision if revision in bundled.dates() else bundled.dates()[-1]
     values = Values(load_bundled(date).definitions)
     faults = list(_misfits(values, Ref(listing.definition), entry, ""))
-    if listing == TOOLS:
-        faults += _schema_faults(entry, budget)
-    elif listing == RESOURCES:
+    if listing == RESOURCES:
         try:
             Url(entry["uri"])  # as the Python SDK reads it
         except ValueError:
@@ -52,19 +47,15 @@ def _misfits(values: Values, shape: Shape, value: Any, path: str) -> Iterator[st
         yield f"{code(path)} has a value that the revision does not allow"
 
 
-def _schema_faults(tool: Entry, budget: Budget) -> list[str]:
-    faults = []
-    # What cannot be read is not known to be wrong, and is reported as undecided.
-    for member in "inputSchema", "outputSchema":
-        with suppress(ToolError), budget.spending():
-            schema = read_tool_schema(tool.get(member))
-            invalid = schema.invalid
-            if member == "outputSchema":  # clients compile this one, and fetch nothing
-                invalid = [*invalid, *(f"{url} is remote" for url in schema.remote)]
-            faults += [f"in {code(member)}, {code(fault)}" for fault in invalid]
-    with suppress(ToolError), budget.spending():
+def schema_faults(member: str, document: Any, schema: ToolSchema) -> list[str]:
+    """List the faults in one of a tool's SCHEMAS, which `schema` was read from."""
+    invalid = schema.invalid
+    if member == "outputSchema":  # clients compile this one, and fetch nothing
+        invalid = [*invalid, *(f"{url} is remote" for url in schema.remote)]
+    faults = [f"in {code(member)}, {code(fault)}" for fault in invalid]
+    if member == "inputSchema":
         try:
-            header_arguments(tool.get("inputSchema"))
+            header_arguments(document)
         except ValueError as error:
             faults.append(code(str(error).replace("`", "").removesuffix(".")))
     return faults
