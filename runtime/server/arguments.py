@@ -12,7 +12,7 @@ from functools import cache, partial
 from types import SimpleNamespace
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, TypeAdapter, with_config
+from pydantic import Field, TypeAdapter, ValidationError, with_config
 from pydantic.fields import FieldInfo
 from pydantic_core import PydanticCustomError, SchemaValidator, core_schema
 from typing_extensions import TypedDict
@@ -67,10 +67,38 @@ def json_reader(adapter: TypeAdapter[Any]) -> Callable[[Any], Any]:
 
 
 def _reader(schema: Any, in_init_of: type | None = None) -> Callable[..., Any]:
-    copy = _Copier(schema, in_init_of).copy(schema)
+    copier = _Copier(schema, in_init_of)
+    copy = copier.copy(schema)
     # By default each model would bring its own validator, in place of its part of the copy.
     validator = SchemaValidator(copy, _use_prebuilt=False)
-    return partial(validator.validate_python, strict=False)
+    read = partial(validator.validate_python, strict=False)
+    return partial(_forgetting, copier.outcomes, read) if copier.outcomes else read
+
+
+def _forgetting(
+    outcomes: list[dict[int, Any]],
+    read: Callable[..., Any],
+    *given: Any,
+    **options: Any,
+) -> Any:
+    try:
+        return read(*given, **options)
+    finally:
+        for known in outcomes:
+            known.clear()
+
+
+def _once(known: dict[int, Any], value: Any, validate: Callable[[Any], Any]) -> Any:
+    """Read a value once, however many arms of the unions above it ask for it."""
+    if id(value) not in known:
+        try:
+            known[id(value)] = value, validate(value), None
+        except ValidationError as fault:
+            known[id(value)] = value, None, fault
+    _, result, error = known[id(value)]
+    if error:
+        raise error
+    return result
 
 
 class _Copier:
@@ -79,6 +107,8 @@ class _Copier:
     def __init__(self, schema: Any, in_init_of: type | None) -> None:
         self._definitions = {d["ref"]: d for d in schema.get("definitions", ())}
         self._in_init_of = in_init_of
+        self.outcomes: list[dict[int, Any]] = []
+        """For each union that forks, what came of each value in the present call."""
 
     def copy(
         self,
@@ -115,7 +145,12 @@ class _Copier:
             ):
                 copy[key] = part(inner)
         if kind == "union" and self._forks(node, within):
-            return self._one_error(node) | copy
+            known: dict[int, Any] = {}
+            self.outcomes.append(known)
+            union: Any = self._one_error(node) | copy
+            return core_schema.no_info_wrap_validator_function(
+                partial(_once, known), union, ref=union.pop("ref", None)
+            )
         has_init = node.get("custom_init") and not node.get("root_model")
         if has_init and node["cls"] is not self._in_init_of:
             copy["revalidate_instances"] = "never"  # or `__init__` would run again
@@ -123,8 +158,10 @@ class _Copier:
         return _for_json(copy, source, extra)
 
     def _forks(self, union: Any, within: str | None) -> bool:
-        """Say whether two arms lead back to the union: its errors double at each level."""
-        return sum(within in self._reached(arm, set()) for arm in union["choices"]) > 1
+        """Say whether two arms take one value back to the union, so that work doubles."""
+        looping = [a for a in _arms(union) if within in self._reached(a, set())]
+        arrays = sum(arm["type"] in ("list", "tuple", "set") for arm in looping)
+        return arrays > 1 or len(looping) - arrays > 1
 
     def _reached(self, node: Any, seen: set[str]) -> set[str]:
         for name in _references(node):
@@ -134,12 +171,15 @@ class _Copier:
         return seen
 
     def _one_error(self, union: Any) -> dict[str, Any]:
-        arms = [arm[0] if isinstance(arm, tuple) else arm for arm in union["choices"]]
-        arms = [self._definitions.get(arm.get("schema_ref"), arm) for arm in arms]
+        arms = [self._definitions.get(a.get("schema_ref"), a) for a in _arms(union)]
         return {
             "custom_error_type": "json_union",
             "custom_error_message": f"It should be a valid {' or '.join(map(_title, arms))}",
         }
+
+
+def _arms(union: Any) -> list[Any]:
+    return [arm[0] if isinstance(arm, tuple) else arm for arm in union["choices"]]
 
 
 def _references(node: Any) -> Iterator[str]:

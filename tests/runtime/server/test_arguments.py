@@ -2,6 +2,7 @@
 
 import tracemalloc
 from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -299,3 +300,25 @@ async def test_refusing_many_bad_items_takes_little_memory(hint, good, bad):
         (failed, accepting), (refused, refusing) = await peak(good), await peak(bad)
     assert (failed, refused) == (False, True)
     assert refusing < 2 * accepting
+
+
+@pytest.mark.parametrize("innermost", [None, 1])
+def test_a_union_whose_arms_both_nest_reads_each_value_a_few_times(innermost):
+    seen = []
+
+    class Add(BaseModel):
+        mark: Annotated[int, AfterValidator(seen.append)]
+        next: "Add | Negate | None"
+
+    class Negate(Add):
+        pass
+
+    Add.model_rebuild()
+    Negate.model_rebuild()
+    value = innermost
+    for level in range(14):
+        value = {"mark": level, "next": value}
+    read = json_reader(TypeAdapter(Add))
+    with pytest.raises(ValidationError) if innermost else nullcontext():
+        assert type(read(value).next) is Add
+    assert 14 <= len(seen) <= 14 * 4
