@@ -1,7 +1,7 @@
 """The parts that a package may hold besides its models, and what each brings."""
 
 import ast
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from importlib.util import resolve_name
 from typing import NamedTuple
 
@@ -123,27 +123,28 @@ def modules_of(parts: Collection[str]) -> list[Module]:
 
 def exports_of(parts: Collection[str]) -> dict[str, str]:
     """Return the top-level names of a package, by the module that defines them."""
-    names: dict[str, list[str]] = {}
-    for module in modules_of(parts):
-        names.setdefault(module.path, []).extend(module.exports.split())
-    return {
-        path: " ".join(sorted(names[path])) for path in sorted(names) if names[path]
-    }
+    return _grouped((module.path, module.exports) for module in modules_of(parts))
 
 
 def left_out_of(parts: Collection[str]) -> dict[str, str]:
     """Return the top-level names that a package lacks, by the flag that would add them."""
-    names: dict[str, list[str]] = {}
+    missing = []
     for module in _MODULES:
         if lacking := _lacking(module, parts):
             flag = f"--only {' '.join(lacking)}"
             flag = flag.replace("role", "client or --only server")
-            names.setdefault(flag, []).extend(module.exports.split())
+            missing.append((flag, module.exports))
     if "tasks" not in parts:
-        names.setdefault("--only tasks", []).append("tasks")  # the extension
-    return {
-        flag: " ".join(sorted(names[flag])) for flag in sorted(names) if names[flag]
-    }
+        missing.append(("--only tasks", "tasks"))  # the extension's subpackage
+    return _grouped(missing)
+
+
+def _grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Gather space-separated names by their key, sorted, and without empty groups."""
+    names: dict[str, list[str]] = {}
+    for key, spaced in pairs:
+        names.setdefault(key, []).extend(spaced.split())
+    return {key: " ".join(sorted(names[key])) for key in sorted(names) if names[key]}
 
 
 def runtime_files(parts: Collection[str], has_extensions: bool) -> list[str]:

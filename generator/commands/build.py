@@ -26,8 +26,8 @@ from .collecting import uncollected
 if TYPE_CHECKING:
     from ..reading.revision import Revision
 
-_YIELDING = ".gitattributes", "LICENSE"
-"""The files of a package in whose place a user's own may stand."""
+_USER_MAY_REPLACE = ".gitattributes", "LICENSE"
+"""A build keeps a user's own file of one of these names."""
 
 
 def build(options: Options, say: Say, *, force: bool, refresh: bool) -> None:
@@ -187,7 +187,7 @@ def _render(
     for slot, request in options.requests.items():
         if request.url:
             files[_saved_path(slot)] = sources[slot].text
-    for path in _YIELDING:
+    for path in _USER_MAY_REPLACE:
         if folder.is_users(path, files[path]):
             del files[path]
     files = dict(sorted(files.items()))

@@ -20,6 +20,11 @@ from .pool import Pool
 from .recording import Recorder, Recording
 
 
+def _downstream_key(session: SessionState) -> Hashable:
+    """Stateless clients share a server, but only with those of the same credentials."""
+    return session if session.has_one_client else session.caller_id
+
+
 class RelayService(Service):
     """Finds each client's `Downstream`: its session's own, or its caller's shared one."""
 
@@ -35,8 +40,7 @@ class RelayService(Service):
         session = request.session
         if not (request.stateless or session.negotiation.revision):
             return self
-        # Callers with different credentials must not see each other's state.
-        key = session if session.has_one_client else session.caller_id
+        key = _downstream_key(session)
         if (downstream := self._downstreams.get(key)) is None:
             downstream = self._downstreams[key] = Downstream(
                 self, self.pool, self._runner, request, lambda: self._forget(key)
@@ -67,9 +71,7 @@ class RelayService(Service):
         """Answer a ping that comes before `initialize`, and so before there is a server."""
 
     def notified(self, notification: Request) -> None:
-        session = notification.session
-        key = session if session.has_one_client else session.caller_id
-        if downstream := self._downstreams.get(key):
+        if downstream := self._downstreams.get(_downstream_key(notification.session)):
             downstream.notified(notification)
 
     def opened(self, session: SessionState) -> None:

@@ -9,14 +9,15 @@ _SETTLE = 0.5
 _LINGER = 3
 """The seconds that a server gets to stop speaking of a call that was cancelled."""
 _DOUBT = 60
-"""A server may ignore a cancellation. For so long, no other client is given its messages."""
+"""The seconds after a cancellation, which a server may ignore, in which a message that
+names no call goes to no client of another name."""
 
 
 class Turns:
-    """One call at a time is the *addressee*, to which all such messages belong.
+    """One call at a time is the *addressee*, to which messages that name no call belong.
 
-    A *bystander* is a call that may cause them too, but has no use for them. Bystanders
-    run side by side: while there is no addressee, or while that waits for its client.
+    A *bystander* is a call that may cause such messages too, but has no use for them.
+    Bystanders run side by side, while no addressee is running.
     """
 
     def __init__(self) -> None:

@@ -10,7 +10,7 @@ from .request import Request, Written
 
 
 class Template:
-    """Takes `Request.write` once for each revision, and from then on fills in the text."""
+    """Calls `Request.write` once for each revision, and then reuses the text."""
 
     def __init__(
         self, result_for: Callable[[Request], JsonObject], *placeholders: Any

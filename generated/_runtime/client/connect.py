@@ -38,7 +38,10 @@ async def connect(
     probe_timeout: float | None,
     prepare: Callable[[ClientSession], None],
 ) -> ClientSession:
-    """Open a session. `prepare` sees it before the first message. No timeout, no probe."""
+    """Open a session, which `prepare` sees before its first message.
+
+    With a `probe_timeout` of None, it opens with `initialize` and sends no probe.
+    """
     session = ClientSession(owner, target._transport())
     prepare(session)
     handshakes, stateless = owner.catalog.eras(owner.revisions)

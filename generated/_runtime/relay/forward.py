@@ -202,7 +202,8 @@ class Forwarder:
         elif can_have_rounds(request) and _can_be_asked(request):
             await turns.enter_as_addressee(call)
         elif request.model is None or not request.method.endswith("/list"):
-            await turns.enter_as_bystander(call)  # a list holds nothing of its client's
+            # A list needs no turn: a question about it cannot reveal a client's data.
+            await turns.enter_as_bystander(call)
 
     async def _lower_log_level(self, level: LogLevel) -> None:
         """An older server has one level for all calls, so it gets the lowest asked for."""

@@ -27,7 +27,7 @@ class MemoryTaskStore:
         self._awaited: set[str] = set()
         """Tasks whose result no client has fetched."""
         self._fetched: dict[str, None] = {}
-        """The others, oldest first."""
+        """Tasks that may be forgotten to make room, oldest first."""
 
     async def save(self, id: str, record: bytes, expires: float) -> None:
         self._free_bytes += len(self._records.get(id, (b"", 0))[0]) - len(record)

@@ -40,8 +40,8 @@ async def reply(
 class Stream(Channel):
     """Numbered events, of which at most one reader at a time is sent the new ones.
 
-    Past REPLAY_BYTES of unsent events, writers wait. Only while the client is `_client_is_absent`
-    are the oldest dropped instead, and never the last, which may be a call's response.
+    Past REPLAY_BYTES of unsent events, writers wait. While the client is absent, the oldest
+    events are dropped instead, but never the last, which may be a call's response.
     """
 
     name: str | None = None

@@ -9,37 +9,12 @@ from mcpgen import generated as mcp
 from mcpgen.generated._runtime.auth.server import verifiers
 
 from ...support import spec
-from ...support.issuer import agree, new_key, protected
+from ...support.issuer import new_key, protected
 from ...support.servers import LISTING, raw, stateless
 from ...support.sessions import call, hello
+from .callers import bearer, listing, oauth, once, said
 
 R1, R2, R3, R4, R5 = spec.DATES
-
-
-def bearer(token):
-    return {"authorization": f"Bearer {token}"}
-
-
-def oauth(issuer, *arguments, open=agree, **options):
-    login = mcp.BrowserLogin(open=open, timeout=options.pop("timeout", 20))
-    return mcp.OAuth(issuer.resource, *arguments, login=login, **options)
-
-
-def client_of(auth, **options):
-    return mcp.Client(mcp.Http(auth.url, auth=auth), **options)
-
-
-async def said(client, tool="whoami"):
-    return (await client.call_tool(tool)).content[0].text
-
-
-async def once(auth, tool="whoami"):
-    async with client_of(auth) as client:
-        return await said(client, tool)
-
-
-async def listing(issuer, token):
-    return (await raw(issuer.resource, stateless(), **LISTING, **bearer(token)))[0]
 
 
 async def session_of(issuer, token, date=R4):

@@ -1,10 +1,8 @@
 """A client's HTTP transport, against servers that misbehave."""
 
 import asyncio
-from typing import Annotated
 
 import pytest
-from pydantic import Field
 
 from mcpgen import generated as mcp
 from mcpgen.generated._runtime.http.client.events import Cursor, read_events
@@ -15,38 +13,9 @@ from ...support.servers import (
     raw,
 )
 from ...support.sessions import line, listening, program, serving, until
+from .kettle import kettle
 
 R1, R2, R3, R4, R5 = spec.DATES
-
-
-def kettle(**options):
-    server, events = mcp.Server("s", **options), []
-
-    @server.tool
-    async def work(
-        context: mcp.Context, seconds: float = 0, hang_up: bool = False
-    ) -> str:
-        events.append("began")
-        await context.progress(1)
-        if hang_up:
-            await asyncio.sleep(0.02)  # by now the stream is open
-            context.hang_up(0.05)
-        try:
-            await asyncio.sleep(seconds)
-        except asyncio.CancelledError:
-            events.append("cancelled")
-            raise
-        await context.log("info", "late")
-        return "done"
-
-    @server.tool
-    async def route(
-        region: Annotated[str, Field(json_schema_extra={"x-mcp-header": "Region"})],
-    ) -> str:
-        return region
-
-    server.on_list_resources(lambda *_: mcp.ListResourcesResult(resources=[]))
-    return server, events
 
 
 async def test_a_lost_session_is_opened_again_as_it_was():

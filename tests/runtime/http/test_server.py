@@ -7,11 +7,9 @@ import json
 import re
 import tracemalloc
 from contextlib import asynccontextmanager
-from typing import Annotated
 
 import aiohttp
 import pytest
-from pydantic import Field
 from starlette.applications import Starlette
 from starlette.routing import Mount, Route
 
@@ -27,39 +25,10 @@ from ...support.servers import (
     stateless,
 )
 from ...support.sessions import call, hello, line, listening, program, serving, until
+from .kettle import kettle
 
 R1, R2, R3, R4, R5 = spec.DATES
 each_era = pytest.mark.parametrize("date", [R4, R5])
-
-
-def kettle(**options):
-    server, events = mcp.Server("s", **options), []
-
-    @server.tool
-    async def work(
-        context: mcp.Context, seconds: float = 0, hang_up: bool = False
-    ) -> str:
-        events.append("began")
-        await context.progress(1)
-        if hang_up:
-            await asyncio.sleep(0.02)  # by now the stream is open
-            context.hang_up(0.05)
-        try:
-            await asyncio.sleep(seconds)
-        except asyncio.CancelledError:
-            events.append("cancelled")
-            raise
-        await context.log("info", "late")
-        return "done"
-
-    @server.tool
-    async def route(
-        region: Annotated[str, Field(json_schema_extra={"x-mcp-header": "Region"})],
-    ) -> str:
-        return region
-
-    server.on_list_resources(lambda *_: mcp.ListResourcesResult(resources=[]))
-    return server, events
 
 
 ROUTING = {"mcp_protocol_version": R5, "mcp_method": "tools/call", "mcp_name": "route"}
