@@ -81,6 +81,8 @@ class _Planner:
             Comparison(target.definitions, o.definitions) for o in others
         ]
         self._nodes: dict[tuple[int, ...], Node] = {}
+        self._keyed: list[tuple[Shape, Partners]] = []
+        """What the keys of `_nodes` are ids of. Python would reuse the id of a freed one."""
         self._places: dict[Node, set[str]] = {}
         self._fallbacks = fallbacks = bundled.side_data("fallbacks")
         covered = (c for r in fallbacks["rules"].values() for c in r.get("covers", []))
@@ -148,6 +150,7 @@ class _Planner:
         key = (id(resolved), *map(id, partners))
         if key not in self._nodes:
             self._nodes[key] = node = Node(name)
+            self._keyed.append((resolved, partners))
             self._places[node] = {
                 name,
                 *(p for pair in partners if pair for p in pair.places),

@@ -1,0 +1,31 @@
+"""The plans do not depend on where Python puts its objects."""
+
+import weakref
+
+from mcpgen.emitting import plans
+from mcpgen.reading.revision import load_bundled
+from mcpgen.shapes import Union
+
+from ..support import spec
+
+
+def test_a_reused_address_does_not_give_one_method_the_plan_of_another(monkeypatch):
+    *others, newest = map(load_bundled, spec.DATES)
+    addresses, freed = {}, []
+
+    def reusing_id(value):
+        """Like `id`, but a union always gets the address of one that was freed."""
+        if not isinstance(value, Union):
+            return id(value)
+        if id(value) not in addresses:
+            addresses[id(value)] = freed.pop() if freed else object()
+            weakref.finalize(
+                value, lambda key: freed.append(addresses.pop(key)), id(value)
+            )
+        return addresses[id(value)]
+
+    monkeypatch.setattr(plans, "id", reusing_id, raising=False)
+    derived = plans.derive_plans(newest, others).plans
+    # No other revision has either method, so only their own shapes tell them apart.
+    assert "server/discover result" in derived
+    assert "subscriptions/listen result" not in derived
